@@ -1,0 +1,64 @@
+"""Timing side by side, and printing the results as a Markdown table."""
+
+import os
+import platform
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from workloads import Workload
+
+import xpcluster
+
+PAUSE = 0.15  # Seconds for the last library's threads to stop spinning.
+
+
+def best_times(
+    runs: dict[str, Callable[[], Any]], repeats: int, wait: Callable[[], object] = lambda: None
+) -> tuple[dict[str, float], dict[str, Any]]:
+    """Each run's least time and its result. The runs take turns, so a slow spell of the machine hits them all."""
+    times, results = dict.fromkeys(runs, float("inf")), {}
+    for _ in range(repeats):
+        for name, run in runs.items():
+            time.sleep(PAUSE)
+            wait()
+            began = time.perf_counter()
+            results[name] = run()
+            wait()
+            times[name] = min(times[name], time.perf_counter() - began)
+    return times, results
+
+
+def made(workloads: dict[str, Workload], names: list[str]) -> Iterator[tuple[str, Any, int]]:
+    """The name, rows and k of those that are named, or of all."""
+    if unknown := set(names) - set(workloads):
+        raise SystemExit(f"no workload {min(unknown)}; there are {', '.join(workloads)}")
+    for name in names or workloads:
+        try:
+            rows = workloads[name].make()
+        except FileNotFoundError as error:
+            row(name, f"skipped: no {error.filename}")
+        else:
+            yield name, rows, workloads[name].k
+
+
+def header(*titles: str) -> None:
+    cpuinfo = Path("/proc/cpuinfo")
+    models = [line for line in cpuinfo.read_text().splitlines() if "model name" in line] if cpuinfo.exists() else []
+    print(models[0].partition(": ")[2] if models else platform.processor(), xpcluster.backends(), sep="\n")
+    if "OPENBLAS_CORETYPE" in os.environ:
+        print("OPENBLAS_CORETYPE is set, which may slow the peers")
+    print()
+    row(*titles)
+    row(*["---"] * len(titles))
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def summary(ratios: list[float]) -> None:
+    if ratios:
+        print(f"\nTimes as fast: geometric mean {statistics.geometric_mean(ratios):.1f}, least {min(ratios):.1f}")

@@ -1,0 +1,19 @@
+"""The mean and standard deviation of each column."""
+
+import numpy as np
+
+from xpcluster._arrays import Array, HostArray, column_sums, to_host
+from xpcluster._kernels.block import Block
+from xpcluster._rows import Rows
+
+
+def column_statistics(rows: Rows, pivot: Array, total_weight: float) -> tuple[HostArray, HostArray]:
+    """Two passes. The first is about `pivot`, a row that counts, so a constant column has exactly no spread."""
+    means = pivot + rows.total(_moment, pivot, 1) / total_weight
+    return to_host(means), np.sqrt(to_host(rows.total(_moment, means, 2)) / total_weight)
+
+
+def _moment(block: Block, about: Array, power: int) -> Array:
+    return sum(
+        column_sums(piece.weigh((piece.points() - about) ** power)) for _, piece in block.pieces(48 * block.width)
+    )

@@ -1,0 +1,57 @@
+"""What the array API standard leaves out: finding an array's library, and crossing to and from the host."""
+
+from typing import Any, TypeAlias
+
+import array_api_compat as compat
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = Any  # An array of any library that follows the standard.
+HostArray: TypeAlias = NDArray[Any]
+
+
+def namespace(array: Array) -> Any:
+    """The array's library. NumPy follows the standard itself, and is quicker without a wrapper."""
+    return np if isinstance(array, np.ndarray | np.generic) else compat.array_namespace(array)
+
+
+def to_host(array: Array) -> HostArray:
+    """The array as NumPy's, copied only if it is on a device."""
+    if compat.is_cupy_array(array):
+        return np.asarray(array.get())
+    if compat.is_torch_array(array):
+        return np.asarray(array.detach().cpu())
+    if compat.is_array_api_obj(array) and not isinstance(array, np.ndarray | np.generic):
+        return np.from_dlpack(array, device="cpu")
+    return np.asarray(array)
+
+
+def beside(array: Array, values: Any) -> Array:
+    """Host values in the library and on the device of `array`."""
+    return namespace(array).asarray(values, device=compat.device(array))
+
+
+def positions(array: Array) -> Array:
+    """0, 1, 2, ... for each row of `array`."""
+    xp = namespace(array)
+    return xp.arange(array.shape[0], dtype=xp.int64, device=compat.device(array))
+
+
+def take_rows(array: Array, index: Array) -> Array:
+    # NumPy's `take` first copies the whole of an array that is not in C order.
+    return array[index] if isinstance(array, np.ndarray) else namespace(array).take(array, index, axis=0)
+
+
+def squared_norms(rows: Array) -> Array:
+    # Not vecdot, which is nine times slower on CuPy.
+    return namespace(rows).sum(rows * rows, axis=-1)
+
+
+def column_sums(rows: Array) -> Array:
+    """Sum over the first axis by halving: accurate, in a fixed order, and quick on CuPy, whose own sum is not."""
+    total = namespace(rows).zeros_like(rows[0, ...])
+    while (count := rows.shape[0]) > 1:
+        if count % 2:
+            total = total + rows[count - 1, ...]
+        rows = rows[: count // 2, ...] + rows[count // 2 : count // 2 * 2, ...]
+    return total + rows[0, ...]

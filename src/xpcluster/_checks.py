@@ -1,0 +1,158 @@
+"""Refuse bad input before work starts, with a message that names the cause and the place."""
+
+import math
+import numbers
+from typing import Any
+
+import array_api_compat as compat
+import numpy as np
+
+from xpcluster._arrays import Array, HostArray, namespace, to_host
+from xpcluster._kernels.block import Block
+from xpcluster._rows import Rows
+
+_NUMBERS = ("bool", "integral", "real floating")
+
+
+def whole_number(name: str, value: object, least: int = 1) -> int:
+    if not isinstance(value, numbers.Integral) or isinstance(value, bool):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    if int(value) < least:
+        raise ValueError(f"{name} must be at least {least}, not {value}")
+    return int(value)
+
+
+def non_negative(name: str, value: object) -> float:
+    if not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:
+        raise ValueError(f"{name} must be a finite number, 0 or more, not {value!r}")
+    return float(value)
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    if isinstance(random_state, np.random.RandomState):
+        return np.random.default_rng(random_state.randint(2**31, size=4))
+    if random_state is not None and not isinstance(random_state, np.random.Generator):
+        random_state = whole_number("random_state", random_state, least=0)
+    return np.random.default_rng(random_state)
+
+
+def column_names(X: object) -> list[Any] | None:
+    return None if (columns := getattr(X, "columns", None)) is None else list(columns)
+
+
+def matrix(X: Any, name: str = "X") -> Array:
+    """X as a two-dimensional array of real numbers, not copied if it is one."""
+    if hasattr(X, "nnz") or getattr(X, "is_sparse", False) is True:
+        raise TypeError(
+            f"{name} is sparse, and sparse input is not supported; pass {name}.toarray() if that fits in memory"
+        )
+    if np.ma.is_masked(X):
+        place = np.argwhere(np.ma.getmaskarray(X))[0]
+        raise ValueError(f"{name} has a masked value in row {place[0]}; fill it in or drop the row")
+    array = _array(X, name)
+    if array.ndim != 2:
+        advice = f"; use {name}.reshape(-1, 1) for one feature or {name}.reshape(1, -1) for one row"
+        shape = f"is {array.ndim}-D with shape {tuple(array.shape)}{advice if array.ndim == 1 else ''}"
+        raise ValueError(f"{name} must be 2-D, a row for each sample, but {shape}")
+    if 0 in array.shape:
+        raise ValueError(f"{name} is empty: it has {array.shape[0]} rows (samples) and {array.shape[1]} features")
+    if isinstance(array, np.ndarray) and array.dtype.kind == "O":
+        return _numbers_in(array, name, column_names(X))
+    if (isinstance(array, np.ndarray) and array.dtype.kind not in "biuf") or not namespace(array).isdtype(
+        array.dtype, _NUMBERS
+    ):
+        raise TypeError(f"{name} must hold real numbers, but its type is {array.dtype}")
+    return array
+
+
+def _array(values: Any, name: str) -> Array:
+    if compat.is_array_api_obj(values) and not (
+        isinstance(values, np.ndarray | np.generic) or compat.is_dask_array(values)
+    ):
+        return values
+    try:
+        return np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a table of numbers with rows of equal length: {error}") from None
+
+
+def _numbers_in(cells: HostArray, name: str, columns: list[Any] | None) -> HostArray:
+    """Convert Python objects, such as the cells of a frame with columns of several types."""
+    out = np.empty(cells.shape)
+    for column in range(cells.shape[1]):
+        wrong = {
+            kind
+            for kind in set(map(type, cells[:, column]))
+            if issubclass(kind, str | bytes | complex) or not hasattr(kind, "__float__")
+        }
+        if wrong:
+            row = next(row for row, cell in enumerate(cells[:, column]) if type(cell) in wrong)
+            place = _place(row, column, columns)
+            raise TypeError(
+                f"{name} must hold real numbers, but {place} is {cells[row, column]!r}; mend it or drop the column"
+            )
+        out[:, column] = cells[:, column]
+    return out
+
+
+def _place(row: int, column: int, columns: list[Any] | None) -> str:
+    return f"row {row}, column {column if columns is None else repr(columns[column])}"
+
+
+def centers(name: str, values: Any, k: int, d: int) -> HostArray:
+    given = np.array(to_host(matrix(values, name)), np.float64, order="C")
+    if given.shape != (k, d):
+        raise ValueError(f"{name} must have the shape (n_clusters, n_features) = {(k, d)}, not {given.shape}")
+    if not np.isfinite(given).all():
+        raise ValueError(f"{name} holds NaN or infinity in row {np.argmin(np.isfinite(given).all(axis=1))}")
+    return given
+
+
+def weights(sample_weight: Any, n: int) -> HostArray | None:
+    if sample_weight is None:
+        return None
+    given = to_host(_array(sample_weight, "sample_weight"))
+    try:
+        values = (
+            np.full(n, given, float)
+            if given.ndim == 0
+            else given.astype(float, "C", "unsafe" if given.dtype == object else "same_kind", copy=False)
+        )
+    except (TypeError, ValueError):
+        raise TypeError(f"sample_weight must hold real numbers, but its type is {given.dtype}") from None
+    if values.shape != (n,):
+        raise ValueError(f"sample_weight must have one value for each of the {n} rows, but its shape is {values.shape}")
+    if not (values.min() >= 0 and values.max() < np.inf):
+        row = np.argmin((values >= 0) & (values < np.inf))
+        raise ValueError(f"sample_weight must be finite and not negative, but is {values[row]} in row {row}")
+    if not values.any():
+        raise ValueError("sample_weight is zero in every row, which leaves nothing to cluster")
+    return values
+
+
+def largest_value(rows: Rows, columns: list[Any] | None) -> float:
+    """The greatest magnitude in the rows, once they are known to be finite."""
+    (top, fault), _ = rows.scan(_largest, lambda a, b: (max(a[0], b[0]), a[1] or b[1]), None)
+    if fault:
+        row, column, value = fault
+        what = "NaN (a missing value)" if math.isnan(value) else "infinity"
+        raise ValueError(
+            f"X holds {what} in {_place(row, column, columns)}; values must be finite, so fill it in or drop the row"
+        )
+    return top
+
+
+def _largest(block: Block, _: None) -> tuple[tuple[float, tuple[int, int, float] | None], None]:
+    if not math.isfinite(top := block.kernels.largest(block)):
+        for _, piece in block.pieces(32 * block.width):
+            if not math.isfinite(block.kernels.largest(piece)):
+                values = to_host(piece.points())
+                row, column = divmod(int(np.argmin(np.isfinite(values))), piece.width)
+                return (top, (piece.start + row, column, float(values[row, column]))), None
+    return (top, None), None

@@ -1,0 +1,99 @@
+"""What every estimator does with its centres once it has them."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, Self
+
+import numpy as np
+
+from xpcluster import _checks
+from xpcluster._algorithms import assignment
+from xpcluster._algorithms.lloyd import Clustering, Iteration
+from xpcluster._arrays import Array, namespace, to_host
+from xpcluster._estimator import Estimator
+from xpcluster._job import Job, open_job
+from xpcluster._rows import Rows
+from xpcluster._units import Units
+
+
+class Clusterer(Estimator, ABC):
+    backend: str
+    memory_limit: float | str | None
+    callback: Callable[[Array, float], object] | None
+    verbose: int
+
+    @abstractmethod
+    def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self: ...
+
+    def fit_predict(self, X: Any, y: object = None, sample_weight: Any = None) -> Array:
+        """Fit, and return `labels_`."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def fit_transform(self, X: Any, y: object = None, sample_weight: Any = None) -> Array:
+        """Fit, and return `transform(X)`."""
+        return self.fit(X, sample_weight=sample_weight).transform(X)
+
+    def predict(self, X: Any) -> Array:
+        """The number of each row's nearest centre, the lowest of equals."""
+        with self._open_fitted(X, None) as job:
+            return job.deliver(assignment.labels(*self._fitted(X, job)))
+
+    def transform(self, X: Any) -> Array:
+        """The distance from each row to each centre."""
+        with self._open_fitted(X, None) as job:
+            rows, centers = self._fitted(X, job)
+            distances = assignment.distances(rows, centers)
+            return job.deliver(job.as_float(distances if self._units.length == 1 else distances * self._units.length))
+
+    def score(self, X: Any, y: object = None, sample_weight: Any = None) -> float:
+        """Minus the cost of X with these centres, so that higher is better."""
+        with self._open_fitted(X, sample_weight) as job:
+            return -assignment.cost(*self._fitted(X, job)) * self._units.length**2
+
+    def _open(self, X: Any, sample_weight: Any, k: int, passes: int) -> AbstractContextManager[Job]:
+        return open_job(X, sample_weight, k=k, passes=passes, backend=self.backend, memory_limit=self.memory_limit)
+
+    def _open_fitted(self, X: Any, sample_weight: Any) -> AbstractContextManager[Job]:
+        self._require_fit()
+        return self._open(X, sample_weight, len(self._points), passes=1)
+
+    def _fitted(self, X: Any, job: Job) -> tuple[Rows, Array]:
+        """The rows and the centres, in the space of the fit."""
+        self._check_features(X, job.rows.d)
+        rows, centers = self._units.view(job), to_host(self.cluster_centers_)
+        # The way out of a space and back may change a last bit, and so break a tie the other way.
+        if np.array_equal(centers, self._units.space.leave(self._points).astype(centers.dtype)):
+            return rows, rows.asarray(self._points)
+        return rows, self._units.points(_checks.centers("cluster_centers_", centers, len(centers), rows.d), rows)
+
+    def _watcher(self, job: Job, units: Units) -> Callable[[int, Array, Iteration], None]:
+        if self.callback is not None and not callable(self.callback):
+            raise TypeError(f"callback must be a function of (centers, cost) or None, not {self.callback!r}")
+
+        def watch(number: int, points: Array, iteration: Iteration) -> None:
+            cost = iteration.cost * units.length**2
+            if self.verbose:
+                print(f"iteration {number}: cost {cost:.10g}, centres moved {iteration.shift * units.length:.4g}")
+            if self.callback is not None:
+                copy = namespace(points).asarray(points, copy=True)
+                self.callback(job.deliver(units.centers(copy, job)), cost)
+
+        return watch
+
+    def _keep(self, X: Any, job: Job, units: Units, result: Clustering) -> None:
+        if result.empty:
+            k = result.centers.shape[0]
+            warnings.warn(
+                f"X has only {k - result.empty} distinct rows, fewer than n_clusters={k}, so some clusters are empty",
+                stacklevel=3,
+            )
+        costs, shifts = np.array(result.history).reshape(-1, 2).T
+        self._units, self._points = units, to_host(result.centers).copy()
+        self.cluster_centers_: Array = job.deliver(units.centers(result.centers, job))
+        self.labels_: Array = job.deliver(result.labels)
+        self.inertia_ = result.cost * units.length**2
+        self.n_iter_ = len(result.history)
+        self.history_ = np.rec.fromarrays([costs * units.length**2, shifts * units.length], names="cost,shift")
+        self._remember_features(X, job.rows.d)

@@ -1,0 +1,177 @@
+"""Centres on the grid, in panels of 16: one lane each, so that a row meets a whole panel at once."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from xpcluster._arrays import HostArray
+from xpcluster._kernels.cpu.folds import halves, neighbors
+from xpcluster._kernels.cpu.grid import FAR, RADIUS, Grid, pull_in, steps_above
+from xpcluster._kernels.cpu.jit import inline, kernel
+from xpcluster._kernels.cpu.source import squared_distance
+from xpcluster._kernels.cpu.vectors import (
+    filled,
+    greatest,
+    lane_numbers,
+    least,
+    load,
+    pair_products,
+    reinterpret,
+    shuffle,
+)
+
+LANES = 16
+_NO_CENTER = int(1.55 * RADIUS**2)  # The key of an unused lane: above any real one, yet safe to add a norm to.
+
+
+class Panels(NamedTuple):
+    """A slot is a centre's place among the lanes of all panels. A group is a run of panels that share a bound."""
+
+    exact: HostArray  # The centres in float64, by label.
+    label: HostArray  # By slot.
+    slot: HostArray  # By label.
+    group_shift: int  # A slot's group is `slot >> group_shift`.
+    negated: HostArray  # Minus each grid point, by slot, padded to whole vectors.
+    pairs: HostArray  # The same as [panel, pair of features, lane], two int16 in each int32.
+    half_norm: HostArray  # By slot.
+    margin: HostArray  # By slot: the grid's margin, or FAR for a centre outside its ball.
+    drift: HostArray  # The steps that each centre has moved since the bounds were set, by label.
+    group_drift: HostArray
+
+
+def empty_panels(centers: HostArray, order: HostArray, group_shift: int) -> Panels:
+    """Room for centres like these, which take their slots in the given order."""
+    k, d = centers.shape
+    count = -(-k // LANES)
+    slot = np.empty(k, np.int32)
+    slot[order] = np.arange(k)
+    return Panels(
+        exact=centers.copy(),
+        label=order.astype(np.int32),
+        slot=slot,
+        group_shift=group_shift,
+        negated=np.zeros((k, -(-d // 16) * 16), np.int16),
+        pairs=np.zeros((count, -(-d // 2), LANES), np.int32),
+        half_norm=np.full(count * LANES, _NO_CENTER, np.int32),
+        margin=np.zeros(k, np.int32),
+        drift=np.zeros(k, np.uint16),
+        group_drift=np.zeros(((k - 1) >> group_shift) + 1, np.uint16),
+    )
+
+
+@kernel
+def place(centers: HostArray, panels: Panels, negated_pairs: HostArray, grid: Grid, fresh: bool) -> None:
+    """Put the centres on the grid, and note how far each has moved."""
+    for group in range(len(panels.group_drift)):
+        panels.group_drift[group] = 0
+    for slot in range(len(centers)):
+        label, group = panels.label[slot], slot >> panels.group_shift
+        center, point = centers[label], panels.negated[slot]
+        panels.drift[label] = drift = steps_above(squared_distance(center, panels.exact[label]), grid)
+        if drift == 0 and not fresh:
+            continue
+        panels.group_drift[group] = max(panels.group_drift[group], drift)
+        panels.half_norm[slot], outside = pull_in(center, grid, point, 0)
+        panels.margin[slot] = FAR if outside else grid.margin
+        for j in range(len(center)):
+            panels.exact[label, j] = center[j]
+            point[j] = -point[j]
+        for pair in range(panels.pairs.shape[1]):
+            panels.pairs[slot // LANES, pair, slot % LANES] = negated_pairs[slot, pair]
+
+
+def neighborly_order(centers: HostArray) -> HostArray:
+    """An order in which each panel's centres lie close together, by halving along the main axis."""
+    if len(centers) <= LANES:
+        return np.arange(len(centers))
+    spread = centers - centers.mean(axis=0)
+    spread /= np.abs(spread).max() or 1.0
+    # einsum, because BLAS would leave its threads spinning beside ours.
+    along = np.einsum("ij,ij->i", spread, spread)
+    along = np.einsum("ij,j->i", spread, spread[along.argmax()])
+    for _ in range(4):
+        along = np.einsum("ij,j->i", spread, np.einsum("i,ij->j", along, spread))
+    order = np.argsort(along)
+    half = -(-len(centers) // LANES) // 2 * LANES
+    return np.concatenate([part[neighborly_order(centers[part])] for part in (order[:half], order[half:])])
+
+
+@inline
+def _add_pair(keys: Any, centers: Any, pair: int) -> Any:
+    return keys + pair_products(centers, reinterpret(filled(pair, np.int32, LANES), np.int16))
+
+
+@inline
+def keys_of_one(pairs: HostArray, row: int, panels: Panels, panel: int) -> Any:
+    """|c|²/2 - x·c for each centre of a panel. `pairs` holds snapped rows, two features to an entry."""
+    count = panels.pairs.shape[1]
+    keys = load(panels.half_norm, panel * LANES, LANES)
+    for j in range(count):
+        centers = reinterpret(load(panels.pairs, (panel * count + j) * LANES, LANES), np.int16)
+        keys = _add_pair(keys, centers, pairs[np.uint64(row * count + j)])
+    return keys
+
+
+@inline
+def products_with(snapped: HostArray, at: int, panels: Panels, slot: int) -> Any:
+    """Eight parts of -x·c, for one row and one centre."""
+    width = panels.negated.shape[1]
+    products = filled(0, np.int32, 8)
+    for j in range(0, width, 16):
+        products += pair_products(load(snapped, at + j, 16), load(panels.negated, slot * width + j, 16))
+    return products
+
+
+@inline
+def panels_in(group: int, panels: Panels) -> tuple[int, int]:
+    span = (1 << panels.group_shift) // LANES
+    return group * span, min((group + 1) * span, len(panels.pairs))
+
+
+@inline
+def _halve(keys: Any) -> tuple[Any, Any]:
+    """The lesser and the greater of lanes i and i + 8, each marked with its lane."""
+    marked = (keys & -16) | lane_numbers(LANES)
+    low, high = shuffle(marked, marked, "0 1 2 3 4 5 6 7"), shuffle(marked, marked, "8 9 10 11 12 13 14 15")
+    return least(low, high), greatest(low, high)
+
+
+@inline
+def least_two(a: tuple[Any, Any], b: tuple[Any, Any]) -> tuple[Any, Any]:
+    """Merge two pairs of a least and a second least value."""
+    return least(a[0], b[0]), least(greatest(a[0], b[0]), least(a[1], b[1]))
+
+
+@inline
+def _merge_neighbors(a: tuple[Any, Any], b: tuple[Any, Any]) -> tuple[Any, Any]:
+    firsts, seconds = neighbors(a[0], b[0]), neighbors(a[1], b[1])
+    return least_two((firsts[0], seconds[0]), (firsts[1], seconds[1]))
+
+
+@inline
+def _least_of_four(pairs: HostArray, rows: HostArray, at: int, panels: Panels, panel: int) -> tuple[Any, Any]:
+    """Four rows share each load of the panel. Row i's least two keys are among lanes i and i + 4 of the result."""
+    count = panels.pairs.shape[1]
+    a, b, c, d = rows[at] * count, rows[at + 1] * count, rows[at + 2] * count, rows[at + 3] * count
+    keys_a = keys_b = keys_c = keys_d = load(panels.half_norm, panel * LANES, LANES)
+    for j in range(count):
+        centers = reinterpret(load(panels.pairs, (panel * count + j) * LANES, LANES), np.int16)
+        keys_a = _add_pair(keys_a, centers, pairs[np.uint64(a + j)])
+        keys_b = _add_pair(keys_b, centers, pairs[np.uint64(b + j)])
+        keys_c = _add_pair(keys_c, centers, pairs[np.uint64(c + j)])
+        keys_d = _add_pair(keys_d, centers, pairs[np.uint64(d + j)])
+    return _merge_neighbors(
+        _merge_neighbors(_halve(keys_a), _halve(keys_b)), _merge_neighbors(_halve(keys_c), _halve(keys_d))
+    )
+
+
+@inline
+def least_of_eight(pairs: HostArray, rows: HostArray, at: int, end: int, panels: Panels, panel: int) -> tuple[Any, Any]:
+    """The least two keys in a panel for each of `rows[at:at + 8]`. A key's four lowest bits name its lane."""
+    a = _least_of_four(pairs, rows, at, panels, panel)
+    if at + 4 < end:
+        b = _least_of_four(pairs, rows, at + 4, panels, panel)
+    else:  # The rest is padding, which repeats the fourth row.
+        b = shuffle(a[0], a[0], "3 3 3 3 7 7 7 7"), shuffle(a[1], a[1], "3 3 3 3 7 7 7 7")
+    firsts, seconds = halves(a[0], b[0]), halves(a[1], b[1])
+    return least_two((firsts[0], seconds[0]), (firsts[1], seconds[1]))

@@ -1,0 +1,153 @@
+"""Reading rows of any type and layout in place, as contiguous floats in the block's space."""
+
+import operator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+from numba.extending import overload
+
+from xpcluster._arrays import HostArray
+from xpcluster._kernels.block import Block
+from xpcluster._kernels.cpu.jit import inline
+from xpcluster._kernels.cpu.vectors import (
+    CACHE_LINE,
+    Emitter,
+    convert,
+    emits,
+    filled,
+    intrinsic,
+    load,
+    load_first,
+    multiply_add,
+    prefetch,
+    total,
+)
+
+AHEAD_BYTES = 2048  # How far ahead rows are announced: about what memory delivers during its own latency.
+
+
+class Direct(NamedTuple):
+    """Rows that kernels can use where they lie."""
+
+    data: HostArray
+
+
+class Staged(NamedTuple):
+    """Rows that are converted one at a time."""
+
+    data: HostArray
+    shift: HostArray
+    scale: HostArray
+
+
+class StagedHalves(NamedTuple):
+    """The same for float16, which Numba lacks: `data` holds the bits."""
+
+    data: HostArray
+    shift: HostArray
+    scale: HostArray
+
+
+Source = Direct | Staged | StagedHalves
+
+
+def read_only(array: HostArray) -> HostArray:
+    """Numba compiles for read-only and writable arrays separately; this way it meets only one kind."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def source_of(block: Block) -> Source:
+    data, space = read_only(block.data), block.space
+    if space.plain and data.dtype == block.float_type and data.flags.c_contiguous and data.flags.aligned:
+        return Direct(data)
+    shift = np.zeros(block.width) if space.shift is None else space.shift
+    scale = np.ones(block.width) if space.scale is None else space.scale
+    if data.dtype == np.float16:
+        return StagedHalves(data.view(np.uint16), read_only(shift), read_only(scale))
+    return Staged(data, read_only(shift), read_only(scale))
+
+
+def announce(source: Source, i: int) -> None:
+    """Say that row i will be fetched soon. For compiled code."""
+    raise NotImplementedError
+
+
+@inline
+def _from_half(half: int) -> Any:
+    # Shifted into place, the bits are a float32 that is too small by the difference of the two exponent biases.
+    widened = np.uint32((half & 0x8000) << 16 | (half & 0x7FFF) << 13)
+    return widened.view(np.float32) * np.float32(2.0**112)
+
+
+def _stager(decode: Any) -> Any:
+    def convert_row(source: Staged, i: int, stage: HostArray) -> None:
+        for j in range(len(stage)):
+            stage[j] = (np.float64(decode(source.data[np.uint64(i), j])) - source.shift[j]) * source.scale[j]
+
+    return inline(convert_row)
+
+
+_STAGERS = {Staged: _stager(np.float64), StagedHalves: _stager(_from_half)}
+
+
+@intrinsic
+def fetch(typing: Any, source: Any, i: Any, stage: Any) -> Any:
+    """Row i, in place or in `stage`, which has the block's `float_type`.
+
+    An intrinsic, because without reference counts Numba lets no function return a view.
+    """
+    if source.instance_class is Direct:
+        row = source[0].copy(ndim=1)
+
+        def in_place(e: Emitter, rows: Any, index: Any, _: Any) -> Any:
+            getitem = e.context.get_function(operator.getitem, row(source[0], types.uint64))
+            return getitem(e.builder, [e.builder.extract_value(rows, 0), index])
+
+        return emits(row(source, types.uint64, stage), in_place)
+
+    stager = types.Dispatcher(_STAGERS[source.instance_class])
+    signature = typing.resolve_function_type(stager, (source, types.intp, stage), {})
+
+    def staged(e: Emitter, *args: Any) -> Any:
+        e.context.get_function(stager, signature)(e.builder, args)
+        return args[2]
+
+    return emits(stage(source, types.intp, stage), staged)
+
+
+@overload(announce, strict=False, jit_options={"_nrt": False, "forceinline": True})
+def _announce(source: Any, i: Any) -> Any:
+    data: types.Array = source[0]
+    if data.layout != "C":
+        return lambda source, i: None
+
+    line = CACHE_LINE // np.dtype(data.dtype.name).itemsize
+
+    def each_line(source: Any, i: Any) -> None:
+        width = source.data.shape[1]
+        for j in range(0, width, line):
+            prefetch(source.data, i * width + j)
+
+    return each_line
+
+
+@inline
+def offsets_at(row: HostArray, center: HostArray, j: int) -> Any:
+    """Eight features of `row - center` from j on, in float64, and 0 past the end."""
+    left = len(row) - j
+    if left >= 8:
+        return convert(load(row, j, 8), np.float64) - load(center, j, 8)
+    return convert(load_first(row, j, left, 8), np.float64) - load_first(center, j, left, 8)
+
+
+@inline
+def squared_distance(row: HostArray, center: HostArray) -> Any:
+    """By float64 differences: the measure that decides every label."""
+    sums = filled(0, np.float64, 8)
+    for j in range(0, len(row), 8):
+        gaps = offsets_at(row, center, j)
+        sums = multiply_add(gaps, gaps, sums)
+    return total(sums)

@@ -1,0 +1,78 @@
+"""`nearest`: a matrix product rules centres out, under a bound on its error, and float64 decides among the rest."""
+
+import os
+from typing import Any
+
+import array_api_compat as compat
+
+from xpcluster._arrays import Array, beside, namespace, squared_norms
+from xpcluster._kernels.block import Block
+from xpcluster._kernels.frame import frame_of
+
+BOX = 2.0**40  # In radii. Clamping to a box lengthens no distance, and keeps float32 squares finite.
+PAIR_BYTES = 64  # Temporaries for each pair of a row and a centre, when all are close calls.
+
+
+def nearest(block: Block, centers: Array, cache: Any = None) -> tuple[Array, Any]:
+    """The cache is only the frame: nothing here grows with the rows."""
+    xp, (k, d) = block.xp, centers.shape
+    if cache is None:
+        origin, radius = frame_of(block, centers)
+        cache = beside(centers, origin), 1 / radius
+    origin, zoom = cache
+    dtype = _product_type(block)
+
+    def framed(points: Array) -> Array:
+        scaled = xp.minimum(xp.maximum(points - origin, beside(origin, -BOX / zoom)), beside(origin, BOX / zoom))
+        return xp.astype(scaled * zoom, dtype, copy=False)
+
+    # Rounding x and c, their product and the sums below change |x - c|² by less than error * (|x|² + |c|²).
+    error = (d + 10) * float(xp.finfo(dtype).eps)
+    framed_centers = framed(centers)
+    center_norms = squared_norms(framed_centers)
+    doubled, lowered = -2 * framed_centers.T, center_norms * (1 - error)
+
+    def label(points: Array) -> Array:
+        rows = framed(points)
+        floors = rows @ doubled + lowered  # With |x|² (1 - error) added, these are below the squared distances.
+        labels = xp.argmin(floors, axis=1)
+        # No centre whose floor is beyond the true distance to the favourite can be the nearest.
+        reach = xp.minimum(
+            xp.sqrt(squared_norms(points - xp.take(centers, labels, axis=0))), beside(origin, 1e18 / zoom)
+        )
+        ceiling = xp.astype((reach * zoom) ** 2 * (1 + error) + 1e-30, dtype) - squared_norms(rows) * (1 - error)
+        rivals = floors <= ceiling[:, None]
+        close = xp.count_nonzero(rivals, axis=1) > 1
+        (unsure,) = xp.nonzero(close)
+        if unsure.shape[0]:
+            decided = _decide(xp.take(points, unsure, axis=0), centers, xp.take(rivals, unsure, axis=0), block.scratch)
+            labels = _replace(labels, close, decided)
+        return xp.astype(labels, xp.int32)
+
+    return xp.concat([label(piece.points()) for _, piece in block.pieces(PAIR_BYTES * k + 48 * d)]), cache
+
+
+def _product_type(block: Block) -> Any:
+    """float32 where a float32 matrix product is known to be one: some libraries quietly use TF32."""
+    honest = compat.is_numpy_array(block.data) or (
+        compat.is_cupy_array(block.data) and os.environ.get("CUPY_TF32", "0") == "0"
+    )
+    return block.xp.float32 if honest else block.xp.float64
+
+
+def _decide(points: Array, centers: Array, rivals: Array, scratch: int) -> Array:
+    xp = namespace(points)
+    rows, columns = xp.nonzero(rivals)
+    count, step = rows.shape[0], max(1, scratch // (128 * points.shape[1]))
+    parts = [slice(begin, min(begin + step, count)) for begin in range(0, count, step)]
+    squares = [squared_norms(xp.take(points, rows[at], axis=0) - xp.take(centers, columns[at], axis=0)) for at in parts]
+    flat = xp.reshape(rivals, (-1,))
+    table = _replace(xp.full_like(flat, xp.inf, dtype=xp.float64), flat, xp.concat(squares))
+    return xp.argmin(xp.reshape(table, rivals.shape), axis=1)
+
+
+def _replace(array: Array, mask: Array, values: Array) -> Array:
+    """`array[mask] = values` as a new array, since some libraries cannot assign."""
+    xp = namespace(array)
+    ranks = xp.cumulative_sum(xp.astype(mask, xp.int64))
+    return xp.where(mask, xp.take(xp.concat([values[:1], values]), ranks), array)

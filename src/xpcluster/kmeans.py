@@ -1,0 +1,120 @@
+"""The k-means estimator: check the input, pick a backend, call the algorithm."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from xpcluster import _checks
+from xpcluster._algorithms.lloyd import Stopping, lloyd
+from xpcluster._algorithms.seeding import kmeans_plus_plus, random_rows, stand_in
+from xpcluster._arrays import Array
+from xpcluster._clusterer import Clusterer
+from xpcluster._job import Job
+from xpcluster._units import Units
+
+MOST_RESTARTS = 10
+RESTART_WORK = 4_000_000  # n_init="auto" restarts as often as n * k * (d + 8) goes into this.
+TYPICAL_PASSES = 20
+
+
+class KMeans(Clusterer):
+    """Divide rows into `n_clusters` groups so that the squared distances to the groups' means are least.
+
+    Every label is the nearest centre as float64 differences would say, whatever the type and scale of the data.
+
+    Parameters
+    ----------
+    n_clusters
+        How many clusters to find.
+    init
+        "k-means++" (greedy; on a weighted sample when rows are many), "random" rows, or an array of centres in the
+        units of X.
+    n_init
+        How many starts to try, keeping the best. "auto" tries up to 10 on small problems and one on large ones.
+    max_iter
+        The most iterations from each start.
+    tol
+        Stop once an iteration lowers the cost by no more than this share of it. With 0, go on until no label changes.
+    random_state
+        A seed or a NumPy generator. The same seed gives the same result at any thread count.
+    backend
+        "numpy", "cupy", or "auto": a device array stays on its device, and a host array goes to a GPU if that pays.
+    memory_limit
+        A cap on working memory, in bytes or as text such as "2GB". It affects speed only.
+    standardize
+        Cluster z-scores of the columns, without a copy. Centres are in the units of X; costs and distances are not.
+    callback
+        Called as `callback(centers, cost)` after each iteration of each start.
+    verbose
+        Print each iteration's cost.
+
+    Attributes
+    ----------
+    cluster_centers_, labels_
+        In the library and on the device of X.
+    inertia_
+        The weighted sum of squared distances from rows to their centres.
+    n_iter_, history_
+        How many iterations led to the result, and a record array of their `cost` and centre `shift`.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-5,
+        random_state: Any = None,
+        backend: str = "auto",
+        memory_limit: float | str | None = None,
+        standardize: bool = False,
+        callback: Callable[[Array, float], object] | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.backend = backend
+        self.memory_limit = memory_limit
+        self.standardize = standardize
+        self.callback = callback
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of X. `y` is ignored. A row of weight 0 is labelled, but has no say."""
+        k = _checks.whole_number("n_clusters", self.n_clusters)
+        stop = Stopping(_checks.whole_number("max_iter", self.max_iter), _checks.non_negative("tol", self.tol))
+        rng = _checks.generator(self.random_state)
+        with self._open(X, sample_weight, k, min(stop.max_iter, TYPICAL_PASSES)) as job:
+            job.require_rows(k)
+            units = Units.of(job, self.standardize)
+            rows, rounded, watch = units.view(job), partial(units.rounded, job=job), self._watcher(job, units)
+            best = min(
+                (lloyd(rows, start, stop, rounded, watch) for start in self._starts(job, units, k, rng)),
+                key=lambda clustering: clustering.cost,
+            )
+            self._keep(X, job, units, best)
+        return self
+
+    def _starts(self, job: Job, units: Units, k: int, rng: np.random.Generator) -> Iterator[Array]:
+        rows = units.view(job)
+        if self.n_init == "auto":
+            count = min(max(1, RESTART_WORK // (rows.n * k * (rows.d + 8))), MOST_RESTARTS)
+        else:
+            count = _checks.whole_number('n_init, unless "auto",', self.n_init)
+        if not isinstance(self.init, str):
+            yield units.points(_checks.centers("init", self.init, k, rows.d), rows)
+        elif self.init == "random":
+            yield from (random_rows(rows, k, rng) for _ in range(count))
+        elif self.init == "k-means++":
+            few = stand_in(rows, k, rng)
+            yield from (kmeans_plus_plus(few, k, rng) for _ in range(count))
+        else:
+            raise ValueError(f'init must be "k-means++", "random" or an array of centres, not {self.init!r}')
