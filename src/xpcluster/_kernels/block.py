@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Protocol
 
 from xpcluster._arrays import Array, namespace, take_rows
@@ -57,15 +58,17 @@ class Block:
     def width(self) -> int:
         return int(self.data.shape[1])
 
-    @property
+    @cached_property
     def xp(self) -> Any:
         return namespace(self.data)
 
-    @property
+    @cached_property
     def float_type(self) -> Any:
         """The narrowest type that holds the points exactly."""
         xp, stored = self.xp, self.data.dtype
-        if xp.isdtype(stored, "real floating"):
+        if stored in (xp.float32, xp.float64):  # The common cases, which `isdtype` is slow to tell.
+            narrow = stored == xp.float32
+        elif xp.isdtype(stored, "real floating"):
             narrow = xp.finfo(stored).bits <= 32
         else:
             narrow = stored == xp.bool or xp.iinfo(stored).bits <= 16

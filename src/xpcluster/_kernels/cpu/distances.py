@@ -10,6 +10,7 @@ from xpcluster._kernels.block import SAFE_SQUARES, Block
 from xpcluster._kernels.cpu import threads
 from xpcluster._kernels.cpu.jit import inline, kernel, step
 from xpcluster._kernels.cpu.source import Source, fetch, read_only, source_of, squared_distance
+from xpcluster._kernels.cpu.threads import take, turn
 from xpcluster._kernels.cpu.vectors import CACHE_LINE, bits, load_line, multiply_add, root, store_first, zeros_like
 
 TILE_ROWS = 32
@@ -24,20 +25,24 @@ def distances(block: Block, points: HostArray) -> HostArray:
     panels = np.ascontiguousarray(padded.reshape(-1, lanes, d).transpose(0, 2, 1))
     source, exact = source_of(block), read_only(np.ascontiguousarray(points))
     out = np.empty((len(block), m), dtype)
-    threads.run(
-        lambda rows: _distances(source, panels, exact, rows, np.zeros((TILE_ROWS + 1, d), dtype), out),
-        threads.spans(len(block), 2 * len(padded) * (d + 8)),
+    threads.share(
+        lambda tickets: _distances(source, panels, exact, tickets, np.zeros((TILE_ROWS + 1, d), dtype), out),
+        -(-len(block) // TILE_ROWS),
+        TILE_ROWS * 2 * len(padded) * (d + 8),
     )
     return out
 
 
 @kernel
 def _distances(
-    source: Source, panels: HostArray, points: HostArray, rows: tuple[int, int], tile: HostArray, out: HostArray
+    source: Source, panels: HostArray, points: HostArray, tickets: HostArray, tile: HostArray, out: HostArray
 ) -> None:
     count, d, lanes = panels.shape
-    for first in range(rows[0], rows[1], TILE_ROWS):
-        height = min(TILE_ROWS, rows[1] - first)
+    for _ in turn(tickets):
+        first = take(tickets) * TILE_ROWS
+        if first < 0:
+            return
+        height = min(TILE_ROWS, len(out) - first)
         for r in range(height):
             row = fetch(source, first + r, tile[TILE_ROWS])
             for j in range(d):
@@ -49,7 +54,8 @@ def _distances(
                 sums = _four_rows(tile, r, panels, panel)
                 for i in range(min(4, height - r)):
                     store_first(out, (first + r + i) * len(points) + column, width, root(sums[i]))
-                    if tile.itemsize == 4 and (unsafe := bits((sums[i] < _LOW) | (sums[i] > _HIGH))):
+                    unsafe = bits(sums[i] < _LOW) | bits(sums[i] > _HIGH)
+                    if tile.itemsize == 4 and unsafe:
                         _redo(tile[r + i], points[column : column + width], unsafe, out[first + r + i, column:])
 
 

@@ -1,10 +1,10 @@
-"""Reduce eight vectors at once, to one lane each: seven steps in all, where one at a time would take 24."""
+"""Shuffles that turn vectors sideways: to reduce eight at once, or to make rows into lanes."""
 
 from typing import Any
 
 from xpcluster._arrays import HostArray
 from xpcluster._kernels.cpu.jit import inline
-from xpcluster._kernels.cpu.vectors import load, shuffle
+from xpcluster._kernels.cpu.vectors import lane, load, shuffle, store
 
 
 @inline
@@ -37,3 +37,30 @@ def _add_four(parts: HostArray, at: int) -> Any:
 def half_sums(parts: HostArray, at: int) -> tuple[Any, Any]:
     """For each of the eight vectors from `parts[at]` on, the sums of its first and of its last four lanes."""
     return halves(_add_four(parts, at), _add_four(parts, at + 32))
+
+
+@inline
+def _transposed_four(rows: HostArray, places: Any, first: int, j: int) -> tuple[Any, Any, Any, Any]:
+    """Entries j to j + 3 of eight rows, a vector for each entry. Loading by halves saves a round of shuffles."""
+    a, b = _joined(rows, places, first, j), _joined(rows, places, first + 1, j)
+    c, d = _joined(rows, places, first + 2, j), _joined(rows, places, first + 3, j)
+    (even_ab, odd_ab), (even_cd, odd_cd) = neighbors(a, b), neighbors(c, d)
+    (zeroth, second), (first_, third) = neighbors(even_ab, even_cd), neighbors(odd_ab, odd_cd)
+    return zeroth, first_, second, third
+
+
+@inline
+def _joined(rows: HostArray, places: Any, row: int, j: int) -> Any:
+    return shuffle(load(rows, lane(places, row) + j, 4), load(rows, lane(places, row + 4) + j, 4), "0 1 2 3 4 5 6 7")
+
+
+@inline
+def transpose_into(tile: HostArray, rows: HostArray, places: Any, width: int) -> None:
+    """Make the 16 rows that start at `places` the columns of `tile`. Up to three entries too many are copied."""
+    for first in range(0, 16, 8):
+        for j in range(0, width, 4):
+            a, b, c, d = _transposed_four(rows, places, first, j)
+            store(tile, 16 * j + first, a)
+            store(tile, 16 * j + first + 16, b)
+            store(tile, 16 * j + first + 32, c)
+            store(tile, 16 * j + first + 48, d)

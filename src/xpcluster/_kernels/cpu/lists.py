@@ -36,6 +36,6 @@ def trim(rows: HostArray, length: int, count: int) -> int:
 
 @inline
 def pad(rows: HostArray, length: int) -> None:
-    """Repeat the last entry, so that the list can be read eight at a time."""
+    """Repeat the last entry, so that the list can be read a vector at a time."""
     if length:
-        store(rows, length, filled(rows[length - 1], np.uint16, 8))
+        store(rows, length, filled(rows[length - 1], np.uint16, 16))

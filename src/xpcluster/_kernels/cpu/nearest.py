@@ -1,5 +1,6 @@
 """`nearest` on the CPU: decide what to cache, and share the chunks among threads."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,20 +8,20 @@ import numpy as np
 from xpcluster._arrays import HostArray
 from xpcluster._kernels.block import Block
 from xpcluster._kernels.cpu import threads
+from xpcluster._kernels.cpu.chunks import Bounds, Snapped, empty_bounds, empty_scratch, empty_snapped
 from xpcluster._kernels.cpu.grid import Grid, grid_for
 from xpcluster._kernels.cpu.panels import LANES, Panels, empty_panels, neighborly_order, place
-from xpcluster._kernels.cpu.screen import Bounds, Snapped, empty_bounds, empty_scratch, empty_snapped, label_chunks
+from xpcluster._kernels.cpu.screen import label_chunks
 from xpcluster._kernels.cpu.source import read_only, source_of
 
 CHUNK_BYTES = 300_000  # A chunk's snapped rows and bounds stay in the level-2 cache while it visits every group.
 MOST_CHUNK_ROWS = 2048
-MOST_GROUPS = 256  # Beyond this, keeping the bounds up takes longer than the visits they save.
-MANY_CENTERS = 128  # From here on a fit may hold a snapped copy of any rows; below, it keeps to half their size.
-PAIR_WORK = 12  # What it costs to rank one centre for one row, in multiply-adds.
-ONE_GROUP_WORK = int(
-    __import__("os").environ.get("OGW", 1000)
-)  # Up to this, meeting every centre is quicker than finding out which to skip.
-ROW_WORK = 300  # What bookkeeping costs for each row, in multiply-adds.
+FEW_CENTERS = 32  # Up to this many, a fit holds a snapped copy only if it still takes less than half the rows' size.
+# Costs, in multiply-adds, as measured on AVX2:
+ROW_WORK = 300  # The bookkeeping for a row.
+PAIR_WORK = 12  # Ranking one centre for one row.
+ONE_GROUP_WORK = 3000  # Up to this for a row, meeting every centre is quicker than finding out which to skip.
+GROUP_WORK = 16  # A bound, divided by the groups that a row visits: sets how many groups pay.
 
 
 @dataclass
@@ -37,20 +38,25 @@ def _scratch_row_bytes(width: int, groups: int) -> int:
     return 2 * width + 2 * groups + 32
 
 
+def _group_count(k: int, d: int, room: int) -> int:
+    """More groups skip more centres, but each has a bound to keep up. The best number goes with a square root."""
+    work = k * (d + PAIR_WORK)
+    return 1 if k <= FEW_CENTERS or work <= ONE_GROUP_WORK else max(1, min(room, math.isqrt(work // GROUP_WORK)))
+
+
 def _new_cache(block: Block, centers: HostArray) -> Cache:
     n, (k, d) = len(block), centers.shape
-    room = block.spare // (n + MOST_CHUNK_ROWS) // 2 - 1  # For this many lower bounds in each row.
+    room = block.spare // (n + min(n + 16, MOST_CHUNK_ROWS)) // 2 - 1  # For this many lower bounds in each row.
     bounded = room >= 1
-    wanted = 1 if k * (d + PAIR_WORK) <= ONE_GROUP_WORK else min(MOST_GROUPS, room if bounded else k)
-    group_shift = (max(LANES, -(-k // wanted)) - 1).bit_length()
+    group_shift = (max(LANES, -(-k // _group_count(k, d, room))) - 1).bit_length()
     groups = ((k - 1) >> group_shift) + 1
-    panels = empty_panels(centers, neighborly_order(centers) if bounded and groups > 1 else np.arange(k), group_shift)
+    panels = empty_panels(centers, neighborly_order(centers) if groups > 1 else np.arange(k), group_shift)
 
     fitting = min(CHUNK_BYTES, block.scratch // threads.thread_count()) // _scratch_row_bytes(d, groups)
     size = -(-max(1, min(fitting, MOST_CHUNK_ROWS, n)) // 16) * 16
     chunks = -(-n // size)
     row_bytes = 2 * (groups + 1) + 2 * d + 8
-    modest = k >= MANY_CENTERS or (d <= 4 and k > LANES) or n * (row_bytes + 8) <= 0.45 * block.data.nbytes
+    modest = k > FEW_CENTERS or n * (row_bytes + 8) <= 0.45 * block.data.nbytes
     copied = bounded and modest and chunks * size * row_bytes <= block.spare
     return Cache(
         grid_for(block, centers),
@@ -67,19 +73,21 @@ def nearest(block: Block, centers: HostArray, cache: Cache | None = None) -> tup
     before, cache.labels = cache.labels, None
     labels = np.empty(len(block), np.int32)
     warm = before is not None
-    place(read_only(np.ascontiguousarray(centers)), panels, panels.negated.view(np.int32), grid, not warm)
+    place(read_only(np.ascontiguousarray(centers)), panels, grid, not warm)
     source, groups = source_of(block), len(panels.group_drift)
 
-    def label(chunks: tuple[int, int]) -> None:
+    def label(tickets: HostArray) -> None:
         bounds = cache.bounds or empty_bounds(1, size, groups)
         snapped = cache.snapped or empty_snapped(1, size, block.width)
         scratch = empty_scratch(size, block.width, dtype)
         known = before if warm else labels
-        on_grid = warm and cache.snapped is not None
-        label_chunks(source, grid, panels, known, labels, bounds, snapped, scratch, chunks, warm, on_grid)
+        kept, grouped = cache.snapped is not None, groups > 1 or None
+        label_chunks(source, grid, panels, known, labels, bounds, snapped, scratch, tickets, warm, kept, grouped)
 
-    tasks = threads.spans(-(-len(block) // size), size * (ROW_WORK + 2 * panels.pairs.size))
-    threads.run(label, tasks, max(1, block.scratch // ((size - 15) * _scratch_row_bytes(block.width, groups))))
+    most_threads = max(1, block.scratch // ((size - 15) * _scratch_row_bytes(block.width, groups)))
+    threads.share(
+        label, -(-len(block) // size), size * (ROW_WORK + len(centers) * (block.width + PAIR_WORK)), most_threads
+    )
     if cache.bounds is None:
         return labels, None
     cache.labels = labels

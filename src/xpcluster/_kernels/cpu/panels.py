@@ -12,6 +12,7 @@ from xpcluster._kernels.cpu.source import squared_distance
 from xpcluster._kernels.cpu.vectors import (
     filled,
     greatest,
+    lane,
     lane_numbers,
     least,
     load,
@@ -21,7 +22,7 @@ from xpcluster._kernels.cpu.vectors import (
 )
 
 LANES = 16
-_NO_CENTER = int(1.55 * RADIUS**2)  # The key of an unused lane: above any real one, yet safe to add a norm to.
+NO_CENTER = int(1.55 * RADIUS**2)  # The key of an unused lane: above any real one, yet safe to add a norm to.
 
 
 class Panels(NamedTuple):
@@ -32,7 +33,8 @@ class Panels(NamedTuple):
     slot: HostArray  # By label.
     group_shift: int  # A slot's group is `slot >> group_shift`.
     negated: HostArray  # Minus each grid point, by slot, padded to whole vectors.
-    pairs: HostArray  # The same as [panel, pair of features, lane], two int16 in each int32.
+    negated_pairs: HostArray  # The same memory as int32: two features to an entry.
+    pairs: HostArray  # Those entries as [panel, pair, lane].
     half_norm: HostArray  # By slot.
     margin: HostArray  # By slot: the grid's margin, or FAR for a centre outside its ball.
     drift: HostArray  # The steps that each centre has moved since the bounds were set, by label.
@@ -45,14 +47,16 @@ def empty_panels(centers: HostArray, order: HostArray, group_shift: int) -> Pane
     count = -(-k // LANES)
     slot = np.empty(k, np.int32)
     slot[order] = np.arange(k)
+    negated = np.zeros((k, -(-d // 16) * 16), np.int16)
     return Panels(
         exact=centers.copy(),
         label=order.astype(np.int32),
         slot=slot,
         group_shift=group_shift,
-        negated=np.zeros((k, -(-d // 16) * 16), np.int16),
+        negated=negated,
+        negated_pairs=negated.view(np.int32),
         pairs=np.zeros((count, -(-d // 2), LANES), np.int32),
-        half_norm=np.full(count * LANES, _NO_CENTER, np.int32),
+        half_norm=np.full(count * LANES, NO_CENTER, np.int32),
         margin=np.zeros(k, np.int32),
         drift=np.zeros(k, np.uint16),
         group_drift=np.zeros(((k - 1) >> group_shift) + 1, np.uint16),
@@ -60,7 +64,7 @@ def empty_panels(centers: HostArray, order: HostArray, group_shift: int) -> Pane
 
 
 @kernel
-def place(centers: HostArray, panels: Panels, negated_pairs: HostArray, grid: Grid, fresh: bool) -> None:
+def place(centers: HostArray, panels: Panels, grid: Grid, fresh: bool) -> None:
     """Put the centres on the grid, and note how far each has moved."""
     for group in range(len(panels.group_drift)):
         panels.group_drift[group] = 0
@@ -77,7 +81,7 @@ def place(centers: HostArray, panels: Panels, negated_pairs: HostArray, grid: Gr
             panels.exact[label, j] = center[j]
             point[j] = -point[j]
         for pair in range(panels.pairs.shape[1]):
-            panels.pairs[slot // LANES, pair, slot % LANES] = negated_pairs[slot, pair]
+            panels.pairs[slot // LANES, pair, slot % LANES] = panels.negated_pairs[slot, pair]
 
 
 def neighborly_order(centers: HostArray) -> HostArray:
@@ -97,18 +101,18 @@ def neighborly_order(centers: HostArray) -> HostArray:
 
 
 @inline
-def _add_pair(keys: Any, centers: Any, pair: int) -> Any:
+def add_pair(keys: Any, centers: Any, pair: int) -> Any:
     return keys + pair_products(centers, reinterpret(filled(pair, np.int32, LANES), np.int16))
 
 
 @inline
-def keys_of_one(pairs: HostArray, row: int, panels: Panels, panel: int) -> Any:
-    """|c|²/2 - x·c for each centre of a panel. `pairs` holds snapped rows, two features to an entry."""
+def keys_of_one(point: HostArray, panels: Panels, panel: int) -> Any:
+    """|c|²/2 - x·c for each centre of a panel. `point` is a snapped row, two features to an entry."""
     count = panels.pairs.shape[1]
     keys = load(panels.half_norm, panel * LANES, LANES)
     for j in range(count):
         centers = reinterpret(load(panels.pairs, (panel * count + j) * LANES, LANES), np.int16)
-        keys = _add_pair(keys, centers, pairs[np.uint64(row * count + j)])
+        keys = add_pair(keys, centers, lane(load(point, j, 1), 0))
     return keys
 
 
@@ -156,10 +160,10 @@ def _least_of_four(pairs: HostArray, rows: HostArray, at: int, panels: Panels, p
     keys_a = keys_b = keys_c = keys_d = load(panels.half_norm, panel * LANES, LANES)
     for j in range(count):
         centers = reinterpret(load(panels.pairs, (panel * count + j) * LANES, LANES), np.int16)
-        keys_a = _add_pair(keys_a, centers, pairs[np.uint64(a + j)])
-        keys_b = _add_pair(keys_b, centers, pairs[np.uint64(b + j)])
-        keys_c = _add_pair(keys_c, centers, pairs[np.uint64(c + j)])
-        keys_d = _add_pair(keys_d, centers, pairs[np.uint64(d + j)])
+        keys_a = add_pair(keys_a, centers, pairs[np.uint64(a + j)])
+        keys_b = add_pair(keys_b, centers, pairs[np.uint64(b + j)])
+        keys_c = add_pair(keys_c, centers, pairs[np.uint64(c + j)])
+        keys_d = add_pair(keys_d, centers, pairs[np.uint64(d + j)])
     return _merge_neighbors(
         _merge_neighbors(_halve(keys_a), _halve(keys_b)), _merge_neighbors(_halve(keys_c), _halve(keys_d))
     )

@@ -7,7 +7,9 @@ from xpcluster._kernels.block import Block
 from xpcluster._kernels.cpu import threads
 from xpcluster._kernels.cpu.jit import kernel
 from xpcluster._kernels.cpu.source import Source, fetch, read_only, source_of, squared_distance
+from xpcluster._kernels.cpu.threads import take, turn
 
+TASK_VALUES = 1 << 16
 READ_WORK = 16  # Reading a value from memory takes as long as this many multiply-adds.
 
 
@@ -18,34 +20,49 @@ def largest(block: Block) -> float:
     # Without its sign, a float orders as its bits do, with infinity and then NaN on top.
     words = read_only(data.reshape(-1).view(f"i{data.itemsize}"))
     unsigned = words.dtype.type(np.iinfo(words.dtype).max)
-    tops: list[int] = []
-    threads.run(
-        lambda span: tops.append(_top(words[span[0] : span[1]], unsigned)), threads.spans(len(words), READ_WORK)
-    )
-    return float(words.dtype.type(max(tops)).view(data.dtype))
+    tops = np.zeros(-(-len(words) // TASK_VALUES), words.dtype)
+    threads.share(lambda tickets: _tops(words, unsigned, tickets, tops), len(tops), READ_WORK * TASK_VALUES)
+    return float(tops.max().view(data.dtype))
 
 
 @kernel
-def _top(words: HostArray, mask: int) -> int:
-    top = words.dtype.type(0)
-    for i in range(len(words)):
-        top = max(top, words.dtype.type(words[i] & mask))
-    return int(top)
+def _tops(words: HostArray, mask: int, tickets: HostArray, tops: HostArray) -> None:
+    for _ in turn(tickets):
+        task = take(tickets)
+        if task < 0:
+            return
+        top, part = words.dtype.type(0), words[task * TASK_VALUES : (task + 1) * TASK_VALUES]
+        for i in range(len(part)):
+            top = max(top, words.dtype.type(part[i] & mask))
+        tops[task] = top
 
 
 def own_distances(block: Block, centers: HostArray, labels: HostArray) -> HostArray:
-    out, source = np.empty(len(block)), source_of(block)
+    out, source, size = np.empty(len(block)), source_of(block), -(-TASK_VALUES // (block.width + 8))
     centers = read_only(np.ascontiguousarray(centers))
-    threads.run(
-        lambda rows: _own_distances(source, centers, labels, rows, np.empty(block.width, block.float_type), out),
-        threads.spans(len(block), READ_WORK * (block.width + 8)),
+    threads.share(
+        lambda tickets: _own_distances(
+            source, centers, labels, tickets, size, np.empty(block.width, block.float_type), out
+        ),
+        -(-len(block) // size),
+        READ_WORK * TASK_VALUES,
     )
     return out
 
 
 @kernel
 def _own_distances(
-    source: Source, centers: HostArray, labels: HostArray, rows: tuple[int, int], stage: HostArray, out: HostArray
+    source: Source,
+    centers: HostArray,
+    labels: HostArray,
+    tickets: HostArray,
+    size: int,
+    stage: HostArray,
+    out: HostArray,
 ) -> None:
-    for i in range(*rows):
-        out[i] = squared_distance(fetch(source, i, stage), centers[labels[i]])
+    for _ in turn(tickets):
+        task = take(tickets)
+        if task < 0:
+            return
+        for i in range(task * size, min((task + 1) * size, len(out))):
+            out[i] = squared_distance(fetch(source, i, stage), centers[labels[i]])

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
-from numba.extending import overload
 
 from xpcluster._arrays import HostArray
 from xpcluster._kernels.block import Block
@@ -70,9 +69,27 @@ def source_of(block: Block) -> Source:
     return Staged(data, read_only(shift), read_only(scale))
 
 
+@inline
+def extent(source: Source) -> tuple[int, int, int]:
+    """The address of row 0, the bytes from row to row, and the bytes in a row: 0 if its values lie apart."""
+    data = source.data
+    return (
+        np.intp(data.ctypes.data),
+        data.strides[0],
+        data.shape[1] * data.itemsize * (data.strides[1] == data.itemsize),
+    )
+
+
+@inline
 def announce(source: Source, i: int) -> None:
-    """Say that row i will be fetched soon. For compiled code."""
-    raise NotImplementedError
+    """Say that row i will be fetched soon."""
+    first, pitch, length = extent(source)
+    prefetch(first + i * pitch)
+    prefetch(first + i * pitch + length - 1)
+    byte = CACHE_LINE
+    while byte < length:
+        prefetch(first + i * pitch + byte)
+        byte += CACHE_LINE
 
 
 @inline
@@ -116,22 +133,6 @@ def fetch(typing: Any, source: Any, i: Any, stage: Any) -> Any:
         return args[2]
 
     return emits(stage(source, types.intp, stage), staged)
-
-
-@overload(announce, strict=False, jit_options={"_nrt": False, "forceinline": True})
-def _announce(source: Any, i: Any) -> Any:
-    data: types.Array = source[0]
-    if data.layout != "C":
-        return lambda source, i: None
-
-    line = CACHE_LINE // np.dtype(data.dtype.name).itemsize
-
-    def each_line(source: Any, i: Any) -> None:
-        width = source.data.shape[1]
-        for j in range(0, width, line):
-            prefetch(source.data, i * width + j)
-
-    return each_line
 
 
 @inline

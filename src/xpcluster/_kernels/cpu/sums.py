@@ -6,15 +6,17 @@ from xpcluster._arrays import HostArray
 from xpcluster._kernels.block import OFFSETS, SQUARES, SQUARES_TRAFFIC, WEIGHT, WEIGHT_TRAFFIC, Block
 from xpcluster._kernels.cpu import threads
 from xpcluster._kernels.cpu.jit import inline, kernel
-from xpcluster._kernels.cpu.lists import SPARE, append, trim
+from xpcluster._kernels.cpu.lists import SPARE, append
 from xpcluster._kernels.cpu.source import AHEAD_BYTES, Source, announce, fetch, offsets_at, read_only, source_of
-from xpcluster._kernels.cpu.vectors import filled, load, load_first, multiply_add, store, total
+from xpcluster._kernels.cpu.threads import take, turn
+from xpcluster._kernels.cpu.vectors import filled, load, multiply_add, store, total, where
 
 BATCH = 4096  # Rows searched for movers at a time.
-ROWS_PER_TABLE_ROW = 256  # A table of its own repays clearing and adding up when it serves this many rows a group.
-VALUES_PER_TABLE = 1 << 19
-MOST_TABLES = 32
-_NONE = np.empty(0)
+ROWS_PER_GROUP = 256  # A part's table repays clearing and adding up when it serves this many rows for each group.
+PART_VALUES = 1 << 18
+MOST_PARTS = 32
+MOVE_WORK = 10  # For each value of a row, in multiply-adds, where about one row in five moves.
+_NO_WEIGHTS = np.empty(0)
 
 
 def group_sum(block: Block, anchors: HostArray, labels: HostArray, previous: HostArray | None) -> HostArray:
@@ -22,27 +24,26 @@ def group_sum(block: Block, anchors: HostArray, labels: HostArray, previous: Hos
     order. So the bits do not depend on how many threads there are.
     """
     n, (k, d) = len(block), anchors.shape
-    width = OFFSETS + -(-d // 8) * 8
-    worthwhile = min(n // (k * ROWS_PER_TABLE_ROW), n * (d + 16) // VALUES_PER_TABLE)
-    parts = threads.even_spans(n, max(1, min(worthwhile, MOST_TABLES, block.scratch // (8 * (k + 1) * width))))
-    tables = np.zeros((len(parts), k + 1, width))  # The extra row keeps two threads off one cache line.
-    sharers = max(1, min(-(-threads.thread_count() // len(parts)), n * d // VALUES_PER_TABLE))
-    source, dtype = source_of(block), block.float_type
-    weights = read_only(_NONE if block.weights is None else block.weights)
-    anchors = read_only(np.ascontiguousarray(anchors))
-    fresh = previous is None
-
-    def add(task: tuple[int, tuple[int, int]]) -> None:
-        part, groups = task
-        movers, stage = np.empty(BATCH + SPARE, np.uint16), np.empty(d, dtype)
-        begin, end = parts[part]
-        for first in range(begin, end, step := max(BATCH, threads.MOST_WORK // d)):
-            rows = first, min(first + step, end)
-            was = labels if fresh else previous
-            _add_movers(source, weights, anchors, labels, was, fresh, rows, groups, tables[part], movers, stage)
-
-    threads.run(add, [(part, groups) for part in range(len(parts)) for groups in threads.even_spans(k, sharers)])
-    summed: HostArray = tables[0] if len(parts) == 1 else tables.sum(axis=0)
+    width, values = OFFSETS + -(-d // 8) * 8, n * (d + 16)
+    parts = max(
+        1, min(n // (k * ROWS_PER_GROUP), values // PART_VALUES, MOST_PARTS, block.scratch // (8 * (k + 1) * width))
+    )
+    tables = np.zeros((parts, k + 1, width))  # The extra row keeps two threads off one cache line.
+    work = values * MOVE_WORK
+    sharers = min(
+        k, max(1, min(threads.thread_count() // parts, work // threads.LEAST_WORK), work // (parts * threads.MOST_WORK))
+    )
+    weights = read_only(_NO_WEIGHTS if block.weights is None else block.weights)
+    known = source_of(block), weights, read_only(np.ascontiguousarray(anchors))
+    moves = labels, labels if previous is None else previous, previous is None
+    threads.share(
+        lambda tickets: _add_movers(
+            *known, *moves, tickets, sharers, tables, np.empty(BATCH + SPARE, np.uint16), np.empty(d, block.float_type)
+        ),
+        parts * sharers,
+        work // (parts * sharers) + 1,
+    )
+    summed: HostArray = tables[0] if parts == 1 else np.add.reduce(tables)
     return summed[:k, : OFFSETS + d]
 
 
@@ -54,35 +55,51 @@ def _add_movers(
     labels: HostArray,
     previous: HostArray,
     fresh: bool,
-    rows: tuple[int, int],
-    groups: tuple[int, int],
-    table: HostArray,
+    tickets: HostArray,
+    sharers: int,
+    tables: HostArray,
     movers: HostArray,
     stage: HostArray,
 ) -> None:
-    low, high = groups
-    ahead = max(1, AHEAD_BYTES // stage.nbytes)
-    for first in range(rows[0], rows[1], BATCH):
-        count, end = 0, min(first + BATCH, rows[1])
-        for i in range(first, end, 16):
-            new = load(labels, i, 16) if end - i >= 16 else load_first(labels, i, end - i, 16)
-            old = load(previous, i, 16) if end - i >= 16 else load_first(previous, i, end - i, 16)
-            if fresh:
-                old = filled(-1, np.int32, 16)
-            mine = ((new > low - 1) & (new < high)) | ((old > low - 1) & (old < high))
-            count = append(movers, count, i - first, (new != old) & mine)
-        count = trim(movers, count, end - first)
-        for entry in range(min(ahead, count)):
-            announce(source, first + movers[entry])
-        for entry in range(count):
-            if entry + ahead < count:
-                announce(source, first + movers[entry + ahead])
-            i = np.uint64(first + movers[entry])
-            row, weight = fetch(source, i, stage), weights[i] if len(weights) else 1.0
-            if low <= labels[i] < high:
-                _add(row, weight, anchors[np.uint32(labels[i])], table[np.uint32(labels[i])])
-            if not fresh and low <= previous[i] < high:
-                _add(row, -weight, anchors[np.uint32(previous[i])], table[np.uint32(previous[i])])
+    n, k, ahead = len(labels), len(anchors), max(1, AHEAD_BYTES // stage.nbytes)
+    for _ in turn(tickets):
+        task = take(tickets)
+        if task < 0:
+            return
+        part, share = divmod(task, sharers)
+        low, high, table = k * share // sharers, k * (share + 1) // sharers, tables[part]
+        end = n * (part + 1) // len(tables)
+        for first in range(n * part // len(tables), end, BATCH):
+            new, old = labels[first : min(first + BATCH, end)], previous[first:]
+            count = _list_movers(new, old, fresh, low, high, sharers > 1, movers)
+            for entry in range(min(ahead, count)):
+                announce(source, first + movers[entry])
+            for entry in range(count):
+                announce(source, first + movers[np.uint64(min(entry + ahead, count - 1))])
+                r = movers[entry]
+                row, weight = fetch(source, first + r, stage), weights[first + r] if len(weights) else 1.0
+                if low <= new[r] < high:
+                    _add(row, weight, anchors[np.uint32(new[r])], table[np.uint32(new[r])])
+                if not fresh and low <= old[r] < high:
+                    _add(row, -weight, anchors[np.uint32(old[r])], table[np.uint32(old[r])])
+
+
+@inline
+def _list_movers(
+    new: HostArray, old: HostArray, fresh: bool, low: int, high: int, shared: bool, movers: HostArray
+) -> int:
+    """List the rows that join or leave one of the groups from `low` to `high`."""
+    count, whole = 0, len(new) & -16
+    for r in range(0, whole, 16):
+        joined, left = load(new, r, 16), filled(-1, np.int32, 16) if fresh else load(old, r, 16)
+        if shared:
+            ours = ((joined > low - 1) & (joined < high)) | ((left > low - 1) & (left < high))
+            left = where(ours, left, joined)
+        count = append(movers, count, r, joined != left)
+    for r in range(whole, len(new)):
+        movers[count] = r
+        count += fresh or new[r] != old[r]
+    return count
 
 
 @inline

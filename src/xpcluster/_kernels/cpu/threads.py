@@ -5,18 +5,22 @@ threads use it at once.
 """
 
 import os
-from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
+from typing import Any
 
-Task = TypeVar("Task")
+import numpy as np
+from numba import types
+
+from xpcluster._arrays import HostArray
+from xpcluster._kernels.cpu.jit import inline
+from xpcluster._kernels.cpu.vectors import Emitter, emits, intrinsic
 
 # Work is counted in multiply-adds, of which a core does 10 to 100 in a nanosecond.
-LEAST_WORK = 1 << 22  # Less than this does not repay waking a thread.
-MOST_WORK = 1 << 30  # A kernel cannot be interrupted, so tasks stay short enough for Ctrl-C.
-TASKS_PER_THREAD = 4  # Bounds make some rows far cheaper than others; spare tasks even that out.
+LEAST_WORK = 1 << 23  # Less than this does not repay waking a thread.
+MOST_WORK = 1 << 30  # A kernel cannot be interrupted, so it returns to Python this often, for Ctrl-C.
+_NEXT, _COUNT, _TURN = range(3)
 
 
 def thread_count() -> int:
@@ -27,43 +31,53 @@ def thread_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def spans(count: int, work: int) -> list[tuple[int, int]]:
-    """Cut `count` items, each costing `work`, into tasks."""
-    total = count * work
-    tasks = max(1, min(total // LEAST_WORK, TASKS_PER_THREAD * thread_count()), total // MOST_WORK)
-    return even_spans(count, tasks)
-
-
-def even_spans(count: int, parts: int) -> list[tuple[int, int]]:
-    parts = min(parts, count)
-    return [(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
-
-
 @cache
 def _pool(process: int, size: int) -> ThreadPoolExecutor:
     """One pool for each process: a forked child has none of its parent's threads."""
     return ThreadPoolExecutor(size, thread_name_prefix="xpcluster")
 
 
-def run(job: Callable[[Task], object], tasks: Iterable[Task], most_threads: int | None = None) -> None:
-    """Do every task, on this thread and the pool's."""
-    waiting = deque(tasks)
+def share(job: Callable[[HostArray], object], count: int, work: int, most_threads: int | None = None) -> None:
+    """Do `count` tasks, each costing `work`, on this thread and the pool's.
 
-    def work() -> None:
-        while True:
-            try:
-                task = waiting.popleft()
-            except IndexError:
-                return
-            job(task)
+    `job(tickets)` calls a kernel that takes task numbers by `for _ in turn(tickets)` and `take(tickets)`. Threads
+    thus help themselves with no GIL involved, and finish together however uneven the tasks are.
+    """
+    tickets = np.array([0, count, max(1, MOST_WORK // work)], np.int64)
 
-    count = thread_count() if len(waiting) > 1 else 1
-    helping = min(count, len(waiting), most_threads or count) - 1
-    helpers = [_pool(os.getpid(), count - 1).submit(work) for _ in range(helping)]
+    def serve() -> None:
+        while tickets[_NEXT] < tickets[_COUNT]:
+            job(tickets)
+
+    wanted = min(count, count * work // LEAST_WORK, most_threads or count)
+    size = thread_count() - 1 if wanted > 1 else 0
+    helpers = [_pool(os.getpid(), size).submit(serve) for _ in range(min(size, wanted - 1))]
     try:
-        work()
+        serve()
+    except BaseException:
+        tickets[_COUNT] = 0
+        raise
     finally:
-        waiting.clear()
         for helper in helpers:
             if not helper.cancel():
                 helper.result()
+
+
+@inline
+def turn(tickets: HostArray) -> range:
+    return range(tickets[_TURN])
+
+
+@inline
+def take(tickets: HostArray) -> int:
+    """The number of a task that no other thread has, or -1 when none is left."""
+    number = _count_up(tickets, _NEXT)
+    return int(number if number < tickets[_COUNT] else -1)
+
+
+@intrinsic
+def _count_up(_: Any, array: Any, offset: Any) -> Any:
+    def emit(e: Emitter, a: Any, i: Any) -> Any:
+        return e.builder.atomic_rmw("add", e.address(a, i, e.result), e.result(1), "monotonic")
+
+    return emits(types.int64(array, offset), emit)

@@ -330,14 +330,14 @@ def store_first(_: Any, array: Any, offset: Any, count: Any, vector: Any) -> Any
 
 
 @intrinsic
-def prefetch(_: Any, array: Any, offset: Any) -> Any:
-    """Start to bring an element into the cache. An address outside the array is harmless."""
+def prefetch(_: Any, address: Any) -> Any:
+    """Start to bring a byte into the cache. Any address is harmless."""
 
-    def emit(e: Emitter, a: Any, i: Any) -> Any:
+    def emit(e: Emitter, at: Any) -> Any:
         read, keep, data = INT32(0), INT32(3), INT32(1)
-        return e.call("llvm.prefetch.p0", ir.VoidType(), e.address(a, i, ir.IntType(8)), read, keep, data)
+        return e.call("llvm.prefetch.p0", ir.VoidType(), e.builder.inttoptr(at, cgutils.voidptr_t), read, keep, data)
 
-    return emits(types.none(array, offset), emit)
+    return emits(types.none(types.intp), emit)
 
 
 @intrinsic
