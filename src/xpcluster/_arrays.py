@@ -42,6 +42,21 @@ def take_rows(array: Array, index: Array) -> Array:
     return array[index] if isinstance(array, np.ndarray) else namespace(array).take(array, index, axis=0)
 
 
+def replaced(array: Array, mask: Array, index: Array, values: Array) -> Array:
+    """A copy of a vector with `values` where `mask` holds, which is at `index`."""
+    if isinstance(array, np.ndarray) or compat.is_cupy_array(array):
+        array = array.copy()
+        array[index] = values
+        return array
+    xp = namespace(array)  # The standard cannot assign by index, and some libraries cannot assign at all.
+    ranks = xp.cumulative_sum(xp.astype(mask, xp.int64))
+    return xp.where(mask, xp.take(xp.concat([values[:1], values]), ranks), array)
+
+
+def joined(parts: list[Array], axis: int = 0) -> Array:
+    return parts[0] if len(parts) == 1 else namespace(parts[0]).concat(parts, axis=axis)
+
+
 def squared_norms(rows: Array) -> Array:
     # Not vecdot, which is nine times slower on CuPy.
     return namespace(rows).sum(rows * rows, axis=-1)

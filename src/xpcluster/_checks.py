@@ -53,8 +53,8 @@ def matrix(X: Any, name: str = "X") -> Array:
             f"{name} is sparse, and sparse input is not supported; pass {name}.toarray() if that fits in memory"
         )
     if np.ma.is_masked(X):
-        place = np.argwhere(np.ma.getmaskarray(X))[0]
-        raise ValueError(f"{name} has a masked value in row {place[0]}; fill it in or drop the row")
+        first = np.argwhere(np.ma.getmaskarray(X))[0]
+        raise ValueError(f"{name} has a masked value in row {first[0]}; fill it in or drop the row")
     array = _array(X, name)
     if array.ndim != 2:
         advice = f"; use {name}.reshape(-1, 1) for one feature or {name}.reshape(1, -1) for one row"
@@ -93,15 +93,14 @@ def _numbers_in(cells: HostArray, name: str, columns: list[Any] | None) -> HostA
         }
         if wrong:
             row = next(row for row, cell in enumerate(cells[:, column]) if type(cell) in wrong)
-            place = _place(row, column, columns)
             raise TypeError(
-                f"{name} must hold real numbers, but {place} is {cells[row, column]!r}; mend it or drop the column"
+                f"{name} must hold real numbers, but {place(row, column, columns)} is {cells[row, column]!r}; mend it or drop the column"
             )
         out[:, column] = cells[:, column]
     return out
 
 
-def _place(row: int, column: int, columns: list[Any] | None) -> str:
+def place(row: int, column: int, columns: list[Any] | None) -> str:
     return f"row {row}, column {column if columns is None else repr(columns[column])}"
 
 
@@ -136,23 +135,26 @@ def weights(sample_weight: Any, n: int) -> HostArray | None:
     return values
 
 
-def largest_value(rows: Rows, columns: list[Any] | None) -> float:
-    """The greatest magnitude in the rows, once they are known to be finite."""
-    (top, fault), _ = rows.scan(_largest, lambda a, b: (max(a[0], b[0]), a[1] or b[1]), None)
+def magnitudes(rows: Rows, name: str, columns: list[Any] | None) -> tuple[float, float]:
+    """The least magnitude but 0 and the greatest, once the rows are known to be finite."""
+    (least, greatest, fault), _ = rows.scan(
+        _magnitudes, lambda a, b: (min(a[0], b[0]), max(a[1], b[1]), a[2] or b[2]), None
+    )
     if fault:
         row, column, value = fault
         what = "NaN (a missing value)" if math.isnan(value) else "infinity"
         raise ValueError(
-            f"X holds {what} in {_place(row, column, columns)}; values must be finite, so fill it in or drop the row"
+            f"{name} holds {what} in {place(row, column, columns)}; values must be finite, so fill it in or drop the row"
         )
-    return top
+    return least, greatest
 
 
-def _largest(block: Block, _: None) -> tuple[tuple[float, tuple[int, int, float] | None], None]:
-    if not math.isfinite(top := block.kernels.largest(block)):
+def _magnitudes(block: Block, _: None) -> tuple[tuple[float, float, tuple[int, int, float] | None], None]:
+    least, greatest = block.kernels.magnitudes(block)
+    if not math.isfinite(greatest):
         for _, piece in block.pieces(32 * block.width):
-            if not math.isfinite(block.kernels.largest(piece)):
+            if not math.isfinite(block.kernels.magnitudes(piece)[1]):
                 values = to_host(piece.points())
                 row, column = divmod(int(np.argmin(np.isfinite(values))), piece.width)
-                return (top, (piece.start + row, column, float(values[row, column]))), None
-    return (top, None), None
+                return (least, greatest, (piece.start + row, column, float(values[row, column]))), None
+    return (least, greatest, None), None

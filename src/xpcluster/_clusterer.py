@@ -4,21 +4,23 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
 from xpcluster import _checks
 from xpcluster._algorithms import assignment
-from xpcluster._algorithms.lloyd import Clustering, Iteration
+from xpcluster._algorithms.results import Clustering, Iteration, Watch
 from xpcluster._arrays import Array, namespace, to_host
 from xpcluster._estimator import Estimator
 from xpcluster._job import Job, open_job
 from xpcluster._rows import Rows
-from xpcluster._units import Units
+from xpcluster._units import Units, metric_of
 
 
 class Clusterer(Estimator, ABC):
+    metric: Any
     backend: str
     memory_limit: float | str | None
     callback: Callable[[Array, float], object] | None
@@ -44,13 +46,14 @@ class Clusterer(Estimator, ABC):
         """The distance from each row to each centre."""
         with self._open_fitted(X, None) as job:
             rows, centers = self._fitted(X, job)
-            distances = assignment.distances(rows, centers)
-            return job.deliver(job.as_float(distances if self._units.length == 1 else distances * self._units.length))
+            units = replace(self._units, space=replace(rows.space, metric=metric_of(self._metric)))
+            distances = assignment.distances(rows.within(units.space), centers)
+            return job.deliver(job.as_float(distances if units.distance == 1 else distances * units.distance))
 
     def score(self, X: Any, y: object = None, sample_weight: Any = None) -> float:
         """Minus the cost of X with these centres, so that higher is better."""
         with self._open_fitted(X, sample_weight) as job:
-            return -assignment.cost(*self._fitted(X, job)) * self._units.length**2
+            return -assignment.cost(*self._fitted(X, job)) * self._units.distance
 
     def _open(self, X: Any, sample_weight: Any, k: int, passes: int) -> AbstractContextManager[Job]:
         return open_job(X, sample_weight, k=k, passes=passes, backend=self.backend, memory_limit=self.memory_limit)
@@ -62,18 +65,24 @@ class Clusterer(Estimator, ABC):
     def _fitted(self, X: Any, job: Job) -> tuple[Rows, Array]:
         """The rows and the centres, in the space of the fit."""
         self._check_features(X, job.rows.d)
-        rows, centers = self._units.view(job), to_host(self.cluster_centers_)
+        units, centers = self._units.covering(job), to_host(self.cluster_centers_)
         # The way out of a space and back may change a last bit, and so break a tie the other way.
         if np.array_equal(centers, self._units.space.leave(self._points).astype(centers.dtype)):
-            return rows, rows.asarray(self._points)
-        return rows, self._units.points(_checks.centers("cluster_centers_", centers, len(centers), rows.d), rows)
+            rows = units.view(job)
+            return rows, rows.asarray(
+                np.pad(self._points, [(0, 0), (0, rows.d - self._points.shape[1])])
+                if units.space.blanks
+                else self._points
+            )
+        rows = replace(units, space=replace(units.space, wide=True)).view(job)  # The caller has set other centres.
+        return rows, units.points(_checks.centers("cluster_centers_", centers, len(centers), job.rows.d), rows)
 
-    def _watcher(self, job: Job, units: Units) -> Callable[[int, Array, Iteration], None]:
+    def _watcher(self, job: Job, units: Units) -> Watch:
         if self.callback is not None and not callable(self.callback):
             raise TypeError(f"callback must be a function of (centers, cost) or None, not {self.callback!r}")
 
         def watch(number: int, points: Array, iteration: Iteration) -> None:
-            cost = iteration.cost * units.length**2
+            cost = iteration.cost * units.distance
             if self.verbose:
                 print(f"iteration {number}: cost {cost:.10g}, centres moved {iteration.shift * units.length:.4g}")
             if self.callback is not None:
@@ -90,10 +99,10 @@ class Clusterer(Estimator, ABC):
                 stacklevel=3,
             )
         costs, shifts = np.array(result.history).reshape(-1, 2).T
-        self._units, self._points = units, to_host(result.centers).copy()
+        self._metric, self._units, self._points = self.metric, units, to_host(result.centers).copy()
         self.cluster_centers_: Array = job.deliver(units.centers(result.centers, job))
         self.labels_: Array = job.deliver(result.labels)
-        self.inertia_ = result.cost * units.length**2
+        self.inertia_ = result.cost * units.distance
         self.n_iter_ = len(result.history)
-        self.history_ = np.rec.fromarrays([costs * units.length**2, shifts * units.length], names="cost,shift")
+        self.history_ = np.rec.fromarrays([costs * units.distance, shifts * units.length], names="cost,shift")
         self._remember_features(X, job.rows.d)

@@ -23,7 +23,8 @@ GPU_LEAST_WORK = 2e11
 class Job:
     rows: Rows
     weights: HostArray | None
-    largest: float  # The greatest magnitude in X.
+    smallest: float  # A floor under the magnitudes in X that are not 0.
+    largest: float
     given: Array  # X, in the caller's library and on the caller's device.
 
     @property
@@ -73,7 +74,7 @@ def open_job(
                 stack.enter_context(data.device)
             library, home, free = "cupy", cupy.empty(0), _backend.free_device_bytes(cupy)
         rows = _rows(data, weights, home, library, size, k, limit, free)
-        yield Job(rows, weights, _checks.largest_value(rows, _checks.column_names(X)), given)
+        yield Job(rows, weights, *_checks.magnitudes(rows, "X", _checks.column_names(X)), given)
 
 
 def _rows(

@@ -1,35 +1,64 @@
 """Between the caller's units and those that clustering works in."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from xpcluster import _checks
-from xpcluster._algorithms.scaling import column_statistics
+from xpcluster._algorithms.scaling import column_statistics, has_blanks
 from xpcluster._arrays import Array, HostArray
 from xpcluster._job import Job
+from xpcluster._kernels.block import NARROW_RANGE
+from xpcluster._kernels.metrics import CALLED, CAPPED, GIVEN, METRICS, UNEQUAL, Metric
 from xpcluster._kernels.space import Space
 from xpcluster._rows import Rows
 
 TINY = 1e-100  # Data that is all smaller than this is scaled up, or its squares would vanish.
 
 
+def metric_of(metric: object) -> Metric:
+    if callable(metric):
+        return Metric(CALLED, function=metric)
+    if not isinstance(metric, str) or metric not in METRICS:
+        raise ValueError(f"metric must be a function of two rows or one of {', '.join(METRICS)}, not {metric!r}")
+    return METRICS[metric]
+
+
 @dataclass(frozen=True)
 class Units:
     space: Space
-    length: float = 1.0  # What a distance of 1 in the space is reported as.
+    length: float = 1.0  # What a length of 1 in the space is reported as.
 
     @classmethod
-    def of(cls, job: Job, standardize: bool) -> "Units":
-        d, zoom = job.rows.d, 2.0 ** min(-math.frexp(job.largest)[1], 1000) if 0 < job.largest < TINY else 1.0
-        space = Space() if zoom == 1 else Space(np.zeros(d), np.full(d, zoom))
-        if not _checks.flag("standardize", standardize):
-            return cls(space, 1 / zoom)
-        rows = job.rows.within(space)
-        pivot = rows.take(np.array([0 if job.weights is None else job.weights.argmax()]))[0, :]
-        means, deviations = column_statistics(rows, pivot, job.total_weight)
-        return cls(Space(means / zoom, np.divide(zoom, deviations, out=np.ones(d), where=deviations > 0)))
+    def of(cls, job: Job, metric: Metric, standardize: object = False) -> "Units":
+        d, zoom = job.rows.d, 1.0
+        if 0 < job.largest < TINY and (metric.degree or metric.unit):
+            zoom = 2.0 ** min(-math.frexp(job.largest)[1], 1000)
+        units = cls(Space(metric) if zoom == 1 else Space(metric, np.zeros(d), np.full(d, zoom)), 1 / zoom)
+        if _checks.flag("standardize", standardize) and metric.term == GIVEN:
+            raise ValueError('standardize needs features, and metric="precomputed" has none')
+        if standardize and metric.term not in (UNEQUAL, CAPPED):  # Scaling changes neither of these.
+            rows = replace(units, space=replace(units.space, metric=METRICS["sqeuclidean"])).view(job)
+            pivot = rows.take(np.array([0 if job.weights is None else job.weights.argmax()]))[0, :]
+            means, deviations = column_statistics(rows, pivot, job.total_weight)
+            # Where only differences count, the means stay in: beside an outlier, taking them off would lose the rest.
+            shift = np.zeros(d) if metric.degree else means / zoom
+            units = cls(Space(metric, shift, np.divide(zoom, deviations, out=np.ones(d), where=deviations > 0)))
+        return units.covering(job)
+
+    def covering(self, job: Job) -> "Units":
+        """These units, with what this job's rows need besides."""
+        tame = job.float_name == "float32" and NARROW_RANGE[0] <= job.smallest and job.largest <= NARROW_RANGE[1]
+        space = replace(self.space, wide=self.space.wide or not tame)
+        if space.metric.unit and not space.blanks:
+            space = replace(space, blanks=has_blanks(self.view(job)))
+        return replace(self, space=space)
+
+    @property
+    def distance(self) -> float:
+        """What a distance or cost of 1 in the space is reported as."""
+        return self.length**self.space.metric.degree
 
     def view(self, job: Job) -> Rows:
         self._check_range("X", job.largest, job.rows.d, job.total_weight)
@@ -38,6 +67,8 @@ class Units:
     def points(self, centers: HostArray, rows: Rows) -> Array:
         """Centres in the caller's units, as points beside these rows."""
         self._check_range("a centre", float(np.abs(centers).max()), rows.d, rows.n)
+        if self.space.metric.unit and not self.space.blanks and not self.space.enter(centers).any(axis=1).all():
+            raise ValueError("a centre is zero (or, for correlation, constant), and so has no direction")
         return rows.asarray(self.space.enter(centers))
 
     def centers(self, points: Array, job: Job) -> Array:

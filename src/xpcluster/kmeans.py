@@ -12,8 +12,12 @@ from xpcluster._algorithms.seeding import kmeans_plus_plus, random_rows, stand_i
 from xpcluster._arrays import Array
 from xpcluster._clusterer import Clusterer
 from xpcluster._job import Job
-from xpcluster._units import Units
+from xpcluster._units import Units, metric_of
 
+# For each metric that KMeans takes, the distance whose sum it lowers.
+COSTS = {"euclidean": "sqeuclidean"} | {name: name for name in ("manhattan", "cityblock", "cosine", "correlation")}
+LEAST_SAMPLE = 4096
+SAMPLE_PER_CENTER = 24
 MOST_RESTARTS = 10
 RESTART_WORK = 4_000_000  # n_init="auto" restarts as often as n * k * (d + 8) goes into this.
 TYPICAL_PASSES = 20
@@ -28,6 +32,9 @@ class KMeans(Clusterer):
     ----------
     n_clusters
         How many clusters to find.
+    metric
+        "euclidean"; "manhattan" or "cityblock", whose centres are medians; or "cosine" or "correlation", whose
+        centres are mean directions of length 1.
     init
         "k-means++" (greedy; on a weighted sample when rows are many), "random" rows, or an array of centres in the
         units of X.
@@ -55,7 +62,7 @@ class KMeans(Clusterer):
     cluster_centers_, labels_
         In the library and on the device of X.
     inertia_
-        The weighted sum of squared distances from rows to their centres.
+        The weighted sum of distances from rows to their centres, squared if they are "euclidean".
     n_iter_, history_
         How many iterations led to the result, and a record array of their `cost` and centre `shift`.
     """
@@ -64,6 +71,7 @@ class KMeans(Clusterer):
         self,
         n_clusters: int = 8,
         *,
+        metric: str = "euclidean",
         init: Any = "k-means++",
         n_init: int | str = "auto",
         max_iter: int = 300,
@@ -76,6 +84,7 @@ class KMeans(Clusterer):
         verbose: int = 0,
     ) -> None:
         self.n_clusters = n_clusters
+        self.metric = metric
         self.init = init
         self.n_init = n_init
         self.max_iter = max_iter
@@ -91,10 +100,16 @@ class KMeans(Clusterer):
         """Cluster the rows of X. `y` is ignored. A row of weight 0 is labelled, but has no say."""
         k = _checks.whole_number("n_clusters", self.n_clusters)
         stop = Stopping(_checks.whole_number("max_iter", self.max_iter), _checks.non_negative("tol", self.tol))
+        if not isinstance(self.metric, str) or self.metric not in COSTS:
+            raise ValueError(
+                f"KMeans takes the metrics that have a matching centre ({', '.join(COSTS)}), not {self.metric!r}; "
+                "KMedoids takes any metric"
+            )
+        metric = metric_of(COSTS[self.metric])
         rng = _checks.generator(self.random_state)
         with self._open(X, sample_weight, k, min(stop.max_iter, TYPICAL_PASSES)) as job:
             job.require_rows(k)
-            units = Units.of(job, self.standardize)
+            units = Units.of(job, metric, self.standardize)
             rows, rounded, watch = units.view(job), partial(units.rounded, job=job), self._watcher(job, units)
             best = min(
                 (lloyd(rows, start, stop, rounded, watch) for start in self._starts(job, units, k, rng)),
@@ -110,11 +125,12 @@ class KMeans(Clusterer):
         else:
             count = _checks.whole_number('n_init, unless "auto",', self.n_init)
         if not isinstance(self.init, str):
-            yield units.points(_checks.centers("init", self.init, k, rows.d), rows)
+            yield units.points(_checks.centers("init", self.init, k, job.rows.d), rows)
         elif self.init == "random":
-            yield from (random_rows(rows, k, rng) for _ in range(count))
+            yield from (rows.take(random_rows(rows, k, rng)) for _ in range(count))
         elif self.init == "k-means++":
-            few = stand_in(rows, k, rng)
-            yield from (kmeans_plus_plus(few, k, rng) for _ in range(count))
+            size = max(LEAST_SAMPLE, SAMPLE_PER_CENTER * k)
+            few = rows if rows.n <= 3 * size else rows.subset(*stand_in(rows, k, size, rng))
+            yield from (few.take(kmeans_plus_plus(few, k, rng)) for _ in range(count))
         else:
             raise ValueError(f'init must be "k-means++", "random" or an array of centres, not {self.init!r}')

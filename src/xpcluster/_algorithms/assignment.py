@@ -1,7 +1,8 @@
-"""Rows against given centres."""
+"""Rows against given centres, under any metric."""
 
-from xpcluster._arrays import Array
+from xpcluster._arrays import Array, joined, replaced
 from xpcluster._kernels.block import Block
+from xpcluster._kernels.metrics import ABSOLUTE, SQUARE
 from xpcluster._rows import Rows
 
 
@@ -10,7 +11,7 @@ def labels(rows: Rows, centers: Array) -> Array:
 
 
 def distances(rows: Rows, centers: Array) -> Array:
-    return rows.map(_distances, centers)
+    return rows.map(Block.distances, centers)
 
 
 def cost(rows: Rows, centers: Array) -> float:
@@ -18,16 +19,39 @@ def cost(rows: Rows, centers: Array) -> float:
 
 
 def gaps(block: Block, centers: Array) -> Array:
-    """Each row's squared distance to the nearest centre."""
-    return block.kernels.own_distances(block, centers, _labels(block, centers))
+    return closest(block, centers)[1]
+
+
+def closest(block: Block, centers: Array) -> tuple[Array, Array]:
+    """Each row's nearest centre, the first of equals, and its distance in float64."""
+    xp, metric = block.xp, block.space.metric
+    if metric.term == SQUARE:
+        found = _labels(block, centers)
+        squares = block.kernels.own_distances(block, centers, found)
+        return found, xp.sqrt(squares) if metric.root else squares * metric.factor
+    pieces = block.pieces(16 * centers.shape[0] + 64)
+    found, near = zip(*(_closest_in_matrix(piece, centers) for _, piece in pieces), strict=True)
+    return joined(list(found)), joined(list(near))
+
+
+def _closest_in_matrix(block: Block, centers: Array) -> tuple[Array, Array]:
+    xp, matrix = block.xp, block.distances(centers)
+    found, near, second = block.kernels.nearest_two(matrix)
+    exact = xp.astype(near, xp.float64)
+    if block.space.metric.term == ABSOLUTE and matrix.dtype == xp.float32:
+        # A float32 sum may have decided. Other terms are exact, or round once.
+        close = second <= near * (1 + (block.width + 2) * xp.finfo(xp.float32).eps)
+        (unsure,) = xp.nonzero(close)
+        if unsure.shape[0]:
+            again = _closest_in_matrix(block.rows(unsure).widened(), centers)
+            return replaced(found, close, unsure, again[0]), replaced(exact, close, unsure, again[1])
+    return found, exact
 
 
 def _labels(block: Block, centers: Array) -> Array:
-    return block.kernels.nearest(block.once(), centers)[0]
-
-
-def _distances(block: Block, centers: Array) -> Array:
-    return block.kernels.distances(block, centers)
+    if block.space.metric.term == SQUARE:
+        return block.kernels.nearest(block.once(), centers)[0]
+    return closest(block, centers)[0]
 
 
 def _cost(block: Block, centers: Array) -> Array:

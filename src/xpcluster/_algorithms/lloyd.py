@@ -2,25 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from xpcluster._algorithms.groups import Groups
+from xpcluster._algorithms.means import DirectionGroups, MeanGroups
+from xpcluster._algorithms.medians import MedianGroups
 from xpcluster._algorithms.refill import refill_empty
+from xpcluster._algorithms.results import Clustering, Iteration, Watch, unwatched
 from xpcluster._arrays import Array
+from xpcluster._kernels.metrics import ABSOLUTE
 from xpcluster._rows import Rows
-
-
-class Iteration(NamedTuple):
-    cost: float  # Of the new centres, with each row at its nearest.
-    shift: float  # How far the centres moved: the root of the summed squares.
-
-
-class Clustering(NamedTuple):
-    centers: Array
-    labels: Array
-    cost: float
-    history: list[Iteration]
-    empty: int  # Clusters that could not be filled.
 
 
 @dataclass(frozen=True)
@@ -39,21 +29,26 @@ def lloyd(
     start: Array,
     stop: Stopping,
     rounded: Callable[[Array], Array] = lambda centers: centers,
-    watch: Callable[[int, Array, Iteration], None] = lambda *_: None,
+    watch: Watch = unwatched,
 ) -> Clustering:
     """Alternate two steps, neither of which can raise the cost.
 
-    Move each centre to the mean of its rows; assign each row to its nearest centre. The last centres are `rounded`
+    Move each centre to the middle of its rows; assign each row to its nearest centre. The last centres are `rounded`
     to what the caller will be given, so that the labels and the cost are those of the result.
     """
-    groups = Groups(rows, start)
+    metric = rows.space.metric
+    # Medians are rounded throughout, which costs nothing: all of the interval between the middle two rows is as good.
+    medians = metric.term == ABSOLUTE
+    groups = (
+        MedianGroups(rows, rounded(start)) if medians else (DirectionGroups if metric.unit else MeanGroups)(rows, start)
+    )
     refill_empty(groups)
     history: list[Iteration] = []
     before, last = float("inf"), False
     while not last:
         last = stop.after_next(len(history), before, groups)
         before = groups.cost
-        groups.assign(rounded(groups.means) if last else groups.means)
+        groups.assign(rounded(groups.middles()) if last or medians else groups.middles())
         shift = groups.shift
         refill_empty(groups, rounded)
         history.append(Iteration(groups.cost, shift))

@@ -1,4 +1,4 @@
-"""The mean and standard deviation of each column."""
+"""What must be known of the rows to choose their space."""
 
 import numpy as np
 
@@ -8,7 +8,10 @@ from xpcluster._rows import Rows
 
 
 def column_statistics(rows: Rows, pivot: Array, total_weight: float) -> tuple[HostArray, HostArray]:
-    """Two passes. The first is about `pivot`, a row that counts, so a constant column has exactly no spread."""
+    """The mean and standard deviation of each column.
+
+    Two passes. The first is about `pivot`, a row that counts, so a constant column has exactly no spread.
+    """
     means = pivot + rows.total(_moment, pivot, 1) / total_weight
     return to_host(means), np.sqrt(to_host(rows.total(_moment, means, 2)) / total_weight)
 
@@ -17,3 +20,14 @@ def _moment(block: Block, about: Array, power: int) -> Array:
     return sum(
         column_sums(piece.weigh((piece.points() - about) ** power)) for _, piece in block.pieces(48 * block.width)
     )
+
+
+def has_blanks(rows: Rows) -> bool:
+    """Whether any row fails to reach the unit sphere, for want of a direction."""
+    return bool(rows.total(_count_blanks, rows.asarray(np.zeros((1, rows.d)))))
+
+
+def _count_blanks(block: Block, origin: Array) -> Array:
+    xp = block.xp
+    lengths = block.kernels.own_distances(block, origin, xp.zeros_like(block.data[:, 0], dtype=xp.int32))
+    return xp.count_nonzero(lengths == 0)

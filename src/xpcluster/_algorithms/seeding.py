@@ -1,60 +1,56 @@
-"""Starting centres: random rows, or k-means++ (Arthur and Vassilvitskii, 2007)."""
+"""The rows to start from: random rows, or k-means++ (Arthur and Vassilvitskii, 2007)."""
 
 import math
 
 import numpy as np
 
 from xpcluster._algorithms import assignment
-from xpcluster._algorithms.sampling import sample
-from xpcluster._arrays import Array, HostArray, column_sums, to_host
-from xpcluster._kernels.block import Block
+from xpcluster._algorithms.sampling import Sample, sample
+from xpcluster._arrays import Array, HostArray, joined, to_host
+from xpcluster._kernels.block import Block, NearestTwo
 from xpcluster._rows import Rows
 from xpcluster._rows.base import add, ignore
 
 LEAST_SAMPLE = 4096
-SAMPLE_PER_CENTER = 24
 BATCH_SHARE = 4  # A round adds one centre for every four there are, so its picks seldom compete.
 MOST_PER_ROUND = 256
 
 
-def random_rows(rows: Rows, k: int, rng: np.random.Generator) -> Array:
+def random_rows(rows: Rows, k: int, rng: np.random.Generator) -> HostArray:
     """k different rows, drawn by weight."""
     pool = sample(rows, max(LEAST_SAMPLE, 2 * k), rng)
     order = np.argsort(np.log(rng.exponential(size=len(pool.indices))) - np.log(pool.weights))
-    return rows.take(pool.indices[order[:k]])
+    return pool.indices[order[:k]]
 
 
-def stand_in(rows: Rows, k: int, rng: np.random.Generator) -> Rows:
-    """The rows themselves if they are few, or else a weighted sample that has much the same cost for any k centres.
+def stand_in(rows: Rows, k: int, size: int, rng: np.random.Generator) -> Sample:
+    """A weighted sample that has much the same cost as all rows, for any k centres.
 
     Rows far from a rough first answer are drawn more often, so a small group that lies far away is not lost.
     """
-    size = max(LEAST_SAMPLE, SAMPLE_PER_CENTER * k)
-    if rows.n <= 3 * size:
-        return rows
-    pilot = rows.subset(*sample(rows, size // 2, rng))
-    rough = kmeans_plus_plus(pilot, min(k, pilot.n), rng, trials=1)
+    pilot = rows.subset(*sample(rows, max(size // 2, 2 * k), rng))
+    rough = pilot.take(kmeans_plus_plus(pilot, k, rng, trials=1))
     gaps = to_host(pilot.map(assignment.gaps, rough))
-    # A mean would be one outlier's. Where most rows lie on the rough centres, any positive floor will do.
+    # A mean would be one outlier's.
     typical = float(np.median(gaps[gaps > 0])) if gaps.any() else 0.0
-    return rows.subset(*sample(rows, size, rng, _surprise, rough, typical))
+    return sample(rows, size, rng, _surprise, rough, typical)
 
 
-def kmeans_plus_plus(rows: Rows, k: int, rng: np.random.Generator, trials: int | None = None) -> Array:
-    """Draw each centre from the rows by squared distance to the centres so far. The greedy form draws several
+def kmeans_plus_plus(rows: Rows, k: int, rng: np.random.Generator, trials: int | None = None) -> HostArray:
+    """Draw each centre from the rows by its cost with the centres so far. The greedy form draws several
     `trials`, and keeps the one that lowers the cost most.
 
     A round draws for a batch of centres at once, so k centres take far fewer than k passes.
     """
     trials = trials or 2 + int(math.log(k))
-    weights = to_host(rows.map(_weights))
+    weights = rows.weights_on_host()
     chosen = new = _draw(weights, 1, rng)
     state = None
     while len(chosen) < k:
         _, state = rows.scan(_come_closer, ignore, state, rows.take(new))
         gaps = to_host(rows.collect(state, lambda gaps: gaps))
         if not (chances := weights * gaps).any():  # Every row is a centre already.
-            return rows.take(np.resize(chosen, k))
+            return np.concatenate([chosen, np.setdiff1d(np.flatnonzero(weights), chosen)[: k - len(chosen)]])
         count = min(max(1, len(chosen) // BATCH_SHARE), MOST_PER_ROUND, k - len(chosen))
         new = _draw(chances, count * trials, rng)
         if trials > 1:
@@ -62,7 +58,7 @@ def kmeans_plus_plus(rows: Rows, k: int, rng: np.random.Generator, trials: int |
             new = new[np.arange(count) * trials + to_host(gains).reshape(count, trials).argmax(axis=1)]
         new = _apart(rows, new, gaps[new], rng)
         chosen = np.concatenate([chosen, new])
-    return rows.take(chosen)
+    return chosen
 
 
 def _draw(chances: HostArray, count: int, rng: np.random.Generator) -> HostArray:
@@ -74,20 +70,12 @@ def _apart(rows: Rows, picks: HostArray, gaps: HostArray, rng: np.random.Generat
     """Keep each pick with the share of its chance that the earlier ones leave it, as if they had been drawn in turn."""
     if len(picks) == 1:
         return picks
-    between = to_host(rows.subset(picks, None).map(_squares, rows.take(picks)))
+    between = to_host(rows.subset(picks, None).map(Block.distances, rows.take(picks)))
     bars, kept = gaps * rng.random(len(picks)), np.ones(len(picks), bool)
     for pick in range(len(picks)):
         if kept[pick]:
             kept[pick + 1 :] &= between[pick + 1 :, pick] > bars[pick + 1 :]
     return picks[kept]
-
-
-def _weights(block: Block) -> Array:
-    return block.weigh(block.xp.ones_like(block.data[:, 0], dtype=block.xp.float64))
-
-
-def _squares(block: Block, points: Array) -> Array:
-    return block.xp.astype(block.kernels.distances(block, points), block.xp.float64, copy=False) ** 2
 
 
 def _surprise(block: Block, centers: Array, typical: float) -> Array:
@@ -96,15 +84,15 @@ def _surprise(block: Block, centers: Array, typical: float) -> Array:
 
 
 def _come_closer(block: Block, gaps: Array | None, centers: Array) -> tuple[None, Array]:
-    xp = block.xp
-    closest = xp.concat([xp.min(_squares(piece, centers), axis=1) for _, piece in block.pieces(24 * centers.shape[0])])
-    return None, closest if gaps is None else xp.minimum(gaps, closest)
+    pieces = block.pieces(8 * centers.shape[0] + 32)
+    closest = joined([block.kernels.nearest_two(piece.distances(centers)).near for _, piece in pieces])
+    return None, closest if gaps is None else block.xp.minimum(gaps, closest)
 
 
 def _gains(block: Block, gaps: Array, candidates: Array) -> tuple[Array, Array]:
     """How much each candidate would lower the cost."""
     xp, gains = block.xp, 0.0
-    for at, piece in block.pieces(40 * candidates.shape[0]):
-        now = gaps[at][:, None]
-        gains = gains + column_sums(piece.weigh(now - xp.minimum(now, _squares(piece, candidates))))
+    for at, piece in block.pieces(16 * candidates.shape[0]):
+        alone = NearestTwo(xp.zeros_like(gaps[at], dtype=xp.int32), gaps[at], gaps[at])
+        gains = gains - block.kernels.swap_deltas(piece.distances(candidates), alone, piece.weights, 1)[1, :]
     return gains, gaps

@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from xpcluster._arrays import Array, namespace, take_rows
+import numpy as np
+
+from xpcluster._arrays import Array, beside, namespace, take_rows, to_host
+from xpcluster._kernels.metrics import GIVEN, call_on_pairs
 from xpcluster._kernels.space import Space
 
 # The columns of a `group_sum` table. With w a row's weight and t its offset from the group's anchor, a row that
@@ -13,18 +16,43 @@ from xpcluster._kernels.space import Space
 # grow either way: they measure how much has passed through the sums, and so how much rounding these carry.
 WEIGHT, SQUARES, WEIGHT_TRAFFIC, SQUARES_TRAFFIC, OFFSETS = range(5)
 
-# Outside this range, a sum of squares in float32 may have overflowed or lost digits, and is done again in float64.
-SAFE_SQUARES = 1e-30, 1e38
+# Float32 values of these magnitudes, or 0, have differences whose squares neither overflow nor vanish.
+NARROW_RANGE = 1e-11, 1e15
+
+
+class NearestTwo(NamedTuple):
+    labels: Array
+    near: Array
+    second: Array  # Infinite if there is one column only.
+
+
+class Brackets(NamedTuple):
+    """For each group and feature: count the values from `low` to `high`, each in bin floor((value - origin) * zoom),
+    or in the first or last bin if that is beyond them.
+    """
+
+    low: Array
+    high: Array
+    origin: Array
+    zoom: Array
+
+
+class Histogram(NamedTuple):
+    """By [group, feature, bin]. An empty bin's least value is infinity, and its greatest minus infinity."""
+
+    counts: Array
+    least: Array
+    greatest: Array
 
 
 class Kernels(Protocol):
     """Centres, anchors and points are float64 rows in the block's space. Labels are int32."""
 
-    def largest(self, block: "Block") -> float:
-        """The greatest magnitude among the stored values; not finite if any of them is not."""
+    def magnitudes(self, block: "Block") -> tuple[float, float]:
+        """A floor under the stored magnitudes that are not 0, and the greatest: not finite if any value is not."""
 
     def nearest(self, block: "Block", centers: Array, cache: Any = None) -> tuple[Array, Any]:
-        """Each row's nearest centre by float64 differences, the first of equals, and a cache for the next call.
+        """Each row's nearest centre by Euclidean distance in float64, the first of equals, and a cache for the next call.
 
         The cache only saves time, and keeps within `block.spare` bytes. The labels are a new array.
         """
@@ -33,10 +61,24 @@ class Kernels(Protocol):
         """How each group's sums change as rows go from `previous` (None: no group) to `labels`: (k, OFFSETS + d)."""
 
     def own_distances(self, block: "Block", centers: Array, labels: Array) -> Array:
-        """The squared distance from each row to the centre that its label names, in float64."""
+        """The squared Euclidean distance from each row to the centre that its label names, in float64."""
 
     def distances(self, block: "Block", points: Array) -> Array:
-        """The distance from each row to each point, by differences, in `block.type_for(points)`."""
+        """The space's distance from each row to each point, by differences, in `block.distance_type`."""
+
+    def nearest_two(self, distances: Array) -> NearestTwo:
+        """In each row of a matrix: the column of the least entry, the first of equals, and the least two entries."""
+
+    def swap_deltas(self, distances: Array, two: NearestTwo, weights: Array | None, k: int) -> Array:
+        """How the cost would change if a column of `distances` became a centre, in float64: (k + 1, columns).
+
+        The last row is the change from adding it. Row i is the further change from then dropping centre i.
+        """
+
+    def group_histogram(
+        self, block: "Block", labels: Array, counts: Array | None, brackets: Brackets, bins: int
+    ) -> Histogram:
+        """A histogram of each feature in each group, in which a row counts `counts` (int64) times, or once."""
 
 
 @dataclass(frozen=True)
@@ -56,30 +98,44 @@ class Block:
 
     @property
     def width(self) -> int:
-        return int(self.data.shape[1])
+        """The features of a point."""
+        return int(self.data.shape[1]) + self.space.blanks
 
     @cached_property
     def xp(self) -> Any:
         return namespace(self.data)
 
     @cached_property
-    def float_type(self) -> Any:
-        """The narrowest type that holds the points exactly."""
+    def narrow(self) -> bool:
+        """Whether float32 holds the stored values exactly."""
         xp, stored = self.xp, self.data.dtype
         if stored in (xp.float32, xp.float64):  # The common cases, which `isdtype` is slow to tell.
-            narrow = stored == xp.float32
-        elif xp.isdtype(stored, "real floating"):
-            narrow = xp.finfo(stored).bits <= 32
-        else:
-            narrow = stored == xp.bool or xp.iinfo(stored).bits <= 16
-        return xp.float32 if narrow and self.space.plain else xp.float64
+            return bool(stored == xp.float32)
+        if xp.isdtype(stored, "real floating"):
+            return bool(xp.finfo(stored).bits <= 32)
+        return bool(stored == xp.bool or xp.iinfo(stored).bits <= 16)
 
-    def type_for(self, points: Array) -> Any:
-        """The narrowest type that holds both these rows and other points exactly."""
-        xp = self.xp
-        if self.float_type == xp.float64 or not xp.max(xp.abs(points)) < SAFE_SQUARES[1]:
-            return xp.float64
-        return xp.float32 if xp.all(xp.astype(xp.astype(points, xp.float32), xp.float64) == points) else xp.float64
+    @property
+    def float_type(self) -> Any:
+        """The narrowest type that holds the points exactly."""
+        return self.xp.float32 if self.narrow and self.space.plain else self.xp.float64
+
+    @property
+    def distance_type(self) -> Any:
+        """float32 where that loses no more than storing the rows did. A direction loses nothing to an offset."""
+        narrow = self.narrow and not self.space.wide and (self.space.plain or self.space.metric.unit)
+        return self.xp.float32 if narrow else self.xp.float64
+
+    def widened(self) -> "Block":
+        return replace(self, space=replace(self.space, wide=True))
+
+    def rows(self, index: Array | slice) -> "Block":
+        """Some of the rows, for one call."""
+        if isinstance(index, slice):
+            data, weights = self.data[index, :], None if self.weights is None else self.weights[index]
+            return Block(data, weights, self.start + index.start, self.space, self.kernels, self.scratch, 0)
+        weights = None if self.weights is None else take_rows(self.weights, index)
+        return replace(self, data=take_rows(self.data, index), weights=weights, spare=0)
 
     def once(self) -> "Block":
         """The block for a call that will not be repeated, and so should cache nothing."""
@@ -88,6 +144,20 @@ class Block:
     def points(self, index: Array | None = None) -> Array:
         """The rows, or those of `index`, in float64 and in the block's space."""
         return self.space.enter(self.data if index is None else take_rows(self.data, index))
+
+    def distances(self, points: Array) -> Array:
+        """The space's distance from each row to each point, whether or not a kernel gives it."""
+        xp, metric = self.xp, self.space.metric
+        if metric.term == GIVEN:
+            columns = to_host(points)[:, 0].astype(np.int64)
+            if (np.diff(columns) == 1).all():
+                found = self.data[:, int(columns[0]) : int(columns[-1]) + 1]
+            else:
+                found = take_rows(self.data.T, beside(self.data, columns)).T
+            return xp.astype(found, self.distance_type, copy=False)
+        if metric.function is not None:
+            return beside(self.data, call_on_pairs(metric.function, to_host(self.points()), to_host(points)))
+        return self.kernels.distances(self, points)
 
     def weigh(self, values: Array) -> Array:
         """Values, one or several for each row, times the rows' weights."""
@@ -100,5 +170,4 @@ class Block:
         step = max(1, self.scratch // row_bytes)
         for begin in range(0, len(self), step):
             part = slice(begin, min(begin + step, len(self)))
-            weights = None if self.weights is None else self.weights[part]
-            yield part, replace(self, data=self.data[part, :], weights=weights, start=self.start + begin, spare=0)
+            yield part, self.rows(part)

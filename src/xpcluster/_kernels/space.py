@@ -1,29 +1,49 @@
-"""The coordinates that clustering works in."""
+"""The coordinates that clustering works in, and the distance between them."""
 
 from dataclasses import dataclass
 
-from xpcluster._arrays import Array, HostArray, beside, namespace
+from xpcluster._arrays import Array, HostArray, beside, namespace, squared_norms
+from xpcluster._kernels.metrics import METRICS, Metric
+
+NO_LENGTH = 1e-290  # A row whose squared length is no more than this has no direction.
 
 
 @dataclass(frozen=True)
 class Space:
-    """Maps a stored row x to the point (x - shift) * scale, in float64.
+    """Maps a stored row x to the point (x - shift) * scale in float64, and on to length 1 if the metric asks.
 
-    Kernels apply it to each row as they read it, so standardizing needs no copy of the data.
-    Both parts are None where rows are used as they are.
+    Kernels do this to each row as they read it, so neither standardizing nor cosine needs a copy of the data.
     """
 
+    metric: Metric = METRICS["sqeuclidean"]
     shift: HostArray | None = None
-    scale: HostArray | None = None
+    scale: HostArray | None = None  # None if and only if `shift` is.
+    # Points get one more feature: 1 for a row with no direction, and else 0. Such a row is then at right angles to
+    # all others. Only data that has such rows pays for it.
+    blanks: bool = False
+    wide: bool = False  # The data's magnitudes are too extreme for squares in float32.
 
     @property
     def plain(self) -> bool:
-        return self.scale is None
+        return self.scale is None and not self.metric.unit
 
     def enter(self, rows: Array) -> Array:
         xp = namespace(rows)
         points = xp.astype(rows, xp.float64, copy=False)
-        return points if self.plain else (points - beside(points, self.shift)) * beside(points, self.scale)
+        if self.scale is not None:
+            points = (points - beside(points, self.shift)) * beside(points, self.scale)
+        if self.metric.centered:
+            points = points - points[:, :1]  # So that a constant row comes to exactly 0.
+            points = points - xp.mean(points, axis=1, keepdims=True)
+        return self.to_sphere(points) if self.metric.unit else points
+
+    def to_sphere(self, points: Array) -> Array:
+        xp, squares = namespace(points), squared_norms(points)[:, None]
+        blank = squares <= NO_LENGTH
+        points = points / xp.sqrt(xp.where(blank, xp.inf, squares))
+        return xp.concat([points, xp.astype(blank, xp.float64)], axis=1) if self.blanks else points
 
     def leave(self, points: Array) -> Array:
-        return points if self.plain else points / beside(points, self.scale) + beside(points, self.shift)
+        """A row that enters as each point."""
+        points = points[:, :-1] if self.blanks else points
+        return points if self.scale is None else points / beside(points, self.scale) + beside(points, self.shift)

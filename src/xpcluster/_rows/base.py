@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar
 
-from xpcluster._arrays import Array, HostArray
+from xpcluster._arrays import Array, HostArray, to_host
 from xpcluster._kernels.space import Space
 
 Result = TypeVar("Result")
@@ -15,7 +15,9 @@ class Rows(ABC):
     """n weighted rows of d features, seen as float64 points in a space."""
 
     n: int
-    d: int
+    d: int  # The features of a point.
+    space: Space
+    scratch: int  # Bytes that an algorithm may spend on its own temporaries.
     xp: Any  # The library of the small arrays that algorithms hold, such as centres.
 
     @abstractmethod
@@ -37,7 +39,7 @@ class Rows(ABC):
 
     @abstractmethod
     def take(self, indices: HostArray) -> Array:
-        """The points of a few rows."""
+        """The points of a few rows. Where rows hold their own distances, a point is its row's number."""
 
     @abstractmethod
     def subset(self, indices: HostArray, weights: HostArray | None) -> "Rows":
@@ -50,6 +52,9 @@ class Rows(ABC):
     @abstractmethod
     def asarray(self, values: Any) -> Array:
         """Host values as an array that a step can use."""
+
+    def weights_on_host(self) -> HostArray:
+        return to_host(self.map(_weights))
 
     def total(self, function: Callable[..., Result], *shared: Any) -> Result:
         """The sum over blocks of `function(block, *shared)`."""
@@ -66,6 +71,10 @@ def add(left: Any, right: Any) -> Any:
 
 def ignore(left: None, right: None) -> None:
     """The `combine` of a step that has no result."""
+
+
+def _weights(block: Any) -> Array:
+    return block.weigh(block.xp.ones_like(block.data[:, 0], dtype=block.xp.float64))
 
 
 def _stateless(block: Any, _: None, function: Callable[..., Any], *shared: Any) -> tuple[Any, None]:

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from xpcluster._arrays import Array, HostArray, beside, namespace, take_rows
+from xpcluster._arrays import Array, HostArray, beside, joined, namespace, take_rows
 from xpcluster._kernels.block import Block, Kernels
+from xpcluster._kernels.metrics import GIVEN
 from xpcluster._kernels.space import Space
 from xpcluster._rows.base import Result, Rows, State
 
@@ -37,7 +38,8 @@ class ResidentRows(Rows):
 
     def __post_init__(self) -> None:
         n, d = self.data.shape
-        vars(self).update(n=n if self.index is None else len(self.index), d=d, xp=namespace(self.home))
+        vars(self).update(n=n if self.index is None else len(self.index), d=d + self.space.blanks)
+        vars(self).update(xp=namespace(self.home), scratch=self.budget.scratch)
 
     def scan(
         self,
@@ -53,17 +55,21 @@ class ResidentRows(Rows):
         return combined, state
 
     def collect(self, state: State, pick: Callable[[Any], Array]) -> Array:
-        parts = [pick(kept) for kept in state.values()]
-        return parts[0] if len(parts) == 1 else self.xp.concat(parts)
+        return joined([pick(kept) for kept in state.values()])
 
     def take(self, indices: HostArray) -> Array:
-        return self.space.enter(self._gather(indices if self.index is None else self.index[indices]))
+        index = indices if self.index is None else self.index[indices]
+        if self.space.metric.term == GIVEN:
+            return self.asarray(index[:, None].astype(np.float64))
+        return self.space.enter(self._gather(index))
 
     def subset(self, indices: HostArray, weights: HostArray | None) -> Rows:
         index = indices if self.index is None else self.index[indices]
         rows = replace(self, weights=None if weights is None else self.asarray(weights), index=index)
         size = len(index) * self._row_bytes
-        if size > min(self.budget.spare // 2, max(SMALL_COPY, self.n * self._row_bytes // 4)):
+        if self.space.metric.term == GIVEN or size > min(
+            self.budget.spare // 2, max(SMALL_COPY, self.n * self._row_bytes // 4)
+        ):
             return rows
         budget = replace(self.budget, spare=self.budget.spare - size)
         return replace(rows, data=self._gather(index), index=None, budget=budget)
@@ -80,7 +86,7 @@ class ResidentRows(Rows):
 
     @property
     def _row_bytes(self) -> int:
-        return self.d * int(getattr(self.data.dtype, "itemsize", 8))
+        return int(self.data.shape[1]) * int(getattr(self.data.dtype, "itemsize", 8))
 
     @property
     def _usable(self) -> bool:

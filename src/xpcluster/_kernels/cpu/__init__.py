@@ -1,8 +1,19 @@
 """The primitives for NumPy arrays, in Numba."""
 
 from xpcluster._kernels.cpu.distances import distances
+from xpcluster._kernels.cpu.histogram import group_histogram
+from xpcluster._kernels.cpu.matrices import nearest_two, swap_deltas
 from xpcluster._kernels.cpu.nearest import nearest
-from xpcluster._kernels.cpu.rowwise import largest, own_distances
+from xpcluster._kernels.cpu.rowwise import magnitudes, own_distances
 from xpcluster._kernels.cpu.sums import group_sum
 
-__all__ = ["distances", "group_sum", "largest", "nearest", "own_distances"]
+__all__ = [
+    "distances",
+    "group_histogram",
+    "group_sum",
+    "magnitudes",
+    "nearest",
+    "nearest_two",
+    "own_distances",
+    "swap_deltas",
+]

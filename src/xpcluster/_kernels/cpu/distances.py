@@ -1,82 +1,140 @@
 """`distances` on the CPU: lanes run across the points, and four rows share each load of them."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from xpcluster._arrays import HostArray
-from xpcluster._kernels.block import SAFE_SQUARES, Block
+from xpcluster._kernels.block import Block
 from xpcluster._kernels.cpu import threads
 from xpcluster._kernels.cpu.jit import inline, kernel, step
-from xpcluster._kernels.cpu.source import Source, fetch, read_only, source_of, squared_distance
+from xpcluster._kernels.cpu.source import Source, fetch, source_of
 from xpcluster._kernels.cpu.threads import take, turn
-from xpcluster._kernels.cpu.vectors import CACHE_LINE, bits, load_line, multiply_add, root, store_first, zeros_like
+from xpcluster._kernels.cpu.vectors import (
+    CACHE_LINE,
+    greatest,
+    least,
+    load_line,
+    magnitude,
+    multiply_add,
+    root,
+    store,
+    store_first,
+    where,
+    zeros_like,
+)
+from xpcluster._kernels.metrics import ABSOLUTE, CAPPED, GREATEST, SQUARE, UNEQUAL
 
 TILE_ROWS = 32
-_LOW, _HIGH = SAFE_SQUARES
 
 
 def distances(block: Block, points: HostArray) -> HostArray:
-    (m, d), dtype = points.shape, np.dtype(block.type_for(points))
+    (m, d), dtype, metric = points.shape, np.dtype(block.distance_type), block.space.metric
     lanes = CACHE_LINE // dtype.itemsize
-    padded = np.empty((-(-m // lanes) * lanes, d), dtype)
-    padded[:m], padded[m:] = points, points[-1]
-    panels = np.ascontiguousarray(padded.reshape(-1, lanes, d).transpose(0, 2, 1))
-    source, exact = source_of(block), read_only(np.ascontiguousarray(points))
-    out = np.empty((len(block), m), dtype)
-    threads.share(
-        lambda tickets: _distances(source, panels, exact, tickets, np.zeros((TILE_ROWS + 1, d), dtype), out),
-        -(-len(block) // TILE_ROWS),
-        TILE_ROWS * 2 * len(padded) * (d + 8),
-    )
+    panels = np.zeros((-(-m // lanes), d, lanes), dtype)
+    whole = m // lanes
+    panels[:whole] = points[: whole * lanes].reshape(whole, lanes, d).transpose(0, 2, 1)
+    panels[whole:, :, : m % lanes] = points[whole * lanes :].T
+    source, out = source_of(block), np.empty((len(block), m), dtype)
+
+    def measure(tickets: HostArray) -> None:
+        stage, tile = np.empty(d, block.float_type), np.zeros((TILE_ROWS, d), dtype)
+        _distances(source, panels, metric.term, metric.root, metric.factor, tickets, stage, tile, out)
+
+    threads.share(measure, -(-len(block) // TILE_ROWS), TILE_ROWS * 2 * len(panels) * lanes * (d + 8))
     return out
 
 
 @kernel
 def _distances(
-    source: Source, panels: HostArray, points: HostArray, tickets: HostArray, tile: HostArray, out: HostArray
+    source: Source,
+    panels: HostArray,
+    term: int,
+    rooted: bool,
+    factor: float,
+    tickets: HostArray,
+    stage: HostArray,
+    tile: HostArray,
+    out: HostArray,
 ) -> None:
-    count, d, lanes = panels.shape
     for _ in turn(tickets):
         first = take(tickets) * TILE_ROWS
         if first < 0:
             return
-        height = min(TILE_ROWS, len(out) - first)
-        for r in range(height):
-            row = fetch(source, first + r, tile[TILE_ROWS])
-            for j in range(d):
+        part = out[first : first + TILE_ROWS]
+        for r in range(len(part)):
+            row = fetch(source, first + r, stage)
+            for j in range(len(row)):
                 tile[r, j] = row[j]
-        for panel in range(count):
-            column = panel * lanes
-            width = min(lanes, len(points) - column)
-            for r in range(0, height, 4):
-                sums = _four_rows(tile, r, panels, panel)
-                for i in range(min(4, height - r)):
-                    store_first(out, (first + r + i) * len(points) + column, width, root(sums[i]))
-                    unsafe = bits(sums[i] < _LOW) | bits(sums[i] > _HIGH)
-                    if tile.itemsize == 4 and unsafe:
-                        _redo(tile[r + i], points[column : column + width], unsafe, out[first + r + i, column:])
-
-
-@inline
-def _four_rows(tile: HostArray, r: int, panels: HostArray, panel: int) -> tuple[Any, Any, Any, Any]:
-    _, d, lanes = panels.shape
-    a = b = c = e = zeros_like(load_line(panels, 0))
-    for j in range(d):
-        feature = load_line(panels, (panel * d + j) * lanes)
-        a, b = _add_term(a, feature - tile[r, j]), _add_term(b, feature - tile[r + 1, j])
-        c, e = _add_term(c, feature - tile[r + 2, j]), _add_term(e, feature - tile[r + 3, j])
-    return a, b, c, e
-
-
-@inline
-def _add_term(sums: Any, gaps: Any) -> Any:
-    return multiply_add(gaps, gaps, sums)
+        _measure(tile, panels, term, rooted, factor, part)
 
 
 @step
-def _redo(row: HostArray, points: HostArray, lanes: int, out: HostArray) -> None:
-    for lane in range(len(points)):
-        if lanes >> lane & 1:
-            out[lane] = math.sqrt(squared_distance(row, points[lane]))
+def _measure(tile: HostArray, panels: HostArray, term: int, rooted: bool, factor: float, out: HostArray) -> None:
+    # Each call is inlined with its term as a constant, which leaves no test of it in the loops.
+    if term == SQUARE:
+        _measure_by(SQUARE, tile, panels, rooted, factor, out)
+    elif term == ABSOLUTE:
+        _measure_by(ABSOLUTE, tile, panels, rooted, factor, out)
+    elif term == GREATEST:
+        _measure_by(GREATEST, tile, panels, rooted, factor, out)
+    elif term == UNEQUAL:
+        _measure_by(UNEQUAL, tile, panels, rooted, factor, out)
+    else:
+        _measure_by(CAPPED, tile, panels, rooted, factor, out)
+
+
+@inline
+def _measure_by(term: int, tile: HostArray, panels: HostArray, rooted: bool, factor: float, out: HostArray) -> None:
+    (count, d, lanes), (height, m) = panels.shape, out.shape
+    zero = zeros_like(load_line(panels, 0))
+    for panel in range(count):
+        width = m - panel * lanes
+        for r in range(0, height, 4):
+            a = b = c = e = zero, zero
+            for j in range(d):
+                y = load_line(panels, (panel * d + j) * lanes)
+                a, b = _add(term, a, y - tile[r, j]), _add(term, b, y - tile[r + 1, j])
+                c, e = _add(term, c, y - tile[r + 2, j]), _add(term, e, y - tile[r + 3, j])
+            at = r * m + panel * lanes
+            _put(out, at, width, lanes, _finish(term, a, d, rooted, factor))
+            if r + 1 < height:
+                _put(out, at + m, width, lanes, _finish(term, b, d, rooted, factor))
+            if r + 2 < height:
+                _put(out, at + 2 * m, width, lanes, _finish(term, c, d, rooted, factor))
+            if r + 3 < height:
+                _put(out, at + 3 * m, width, lanes, _finish(term, e, d, rooted, factor))
+
+
+@inline
+def _add(term: int, so_far: tuple[Any, Any], gaps: Any) -> tuple[Any, Any]:
+    sums, counts = so_far
+    if term == SQUARE:
+        return multiply_add(gaps, gaps, sums), counts
+    if term == ABSOLUTE:
+        return sums + magnitude(gaps), counts
+    if term == GREATEST:
+        return greatest(sums, magnitude(gaps)), counts
+    ones = zeros_like(gaps) + 1
+    if term == UNEQUAL:
+        return sums + where(gaps != 0, ones, 0), counts
+    present = gaps <= gaps  # Not so for NaN.
+    return sums + where(present, least(magnitude(gaps), 1), 0), counts + where(present, ones, 0)
+
+
+@inline
+def _finish(term: int, so_far: tuple[Any, Any], d: int, rooted: bool, factor: float) -> Any:
+    sums, counts = so_far
+    if term == UNEQUAL:
+        return sums / d
+    if term == CAPPED:
+        return where(counts > 0, sums / counts, 1)
+    return root(sums) if rooted else sums * factor
+
+
+@inline
+def _put(out: HostArray, at: int, width: int, lanes: int, values: Any) -> None:
+    if width >= lanes:
+        store(out, at, values)
+    else:  # A masked store is slow on some chips.
+        store_first(out, at, width, values)

@@ -1,4 +1,6 @@
-"""The primitives that read each row once and compare it with nothing else: `largest` and `own_distances`."""
+"""The primitives that read each row once and compare it with nothing else: `magnitudes` and `own_distances`."""
+
+import math
 
 import numpy as np
 
@@ -13,28 +15,41 @@ TASK_VALUES = 1 << 16
 READ_WORK = 16  # Reading a value from memory takes as long as this many multiply-adds.
 
 
-def largest(block: Block) -> float:
+def magnitudes(block: Block) -> tuple[float, float]:
     data = block.data.T if block.data.flags.f_contiguous else block.data
-    if data.dtype.kind != "f" or not data.flags.c_contiguous or not data.flags.aligned:
-        return float(np.maximum(-np.float64(data.min()), np.float64(data.max())))
+    if data.dtype.kind != "f":
+        return 1.0, max(-float(data.min()), float(data.max()))
     # Without its sign, a float orders as its bits do, with infinity and then NaN on top.
-    words = read_only(data.reshape(-1).view(f"i{data.itemsize}"))
-    unsigned = words.dtype.type(np.iinfo(words.dtype).max)
-    tops = np.zeros(-(-len(words) // TASK_VALUES), words.dtype)
-    threads.share(lambda tickets: _tops(words, unsigned, tickets, tops), len(tops), READ_WORK * TASK_VALUES)
-    return float(tops.max().view(data.dtype))
+    words = read_only(data.view(f"u{data.itemsize}"))
+    words = words.reshape(1, -1) if words.flags.c_contiguous else words
+    across = -(-words.shape[1] // TASK_VALUES)
+    down = max(1, TASK_VALUES // words.shape[1])
+    found = np.empty((-(-len(words) // down) * across, 2), words.dtype)
+    unsigned = words.dtype.type(np.iinfo(words.dtype).max >> 1)
+    threads.share(
+        lambda tickets: _extremes(words, unsigned, down, across, tickets, found), len(found), READ_WORK * TASK_VALUES
+    )
+    least, greatest = np.array([min(found[:, 0].min(), unsigned - 1) + 1, found[:, 1].max()], words.dtype).view(
+        data.dtype
+    )
+    return float(least) if greatest else math.inf, float(greatest)
 
 
 @kernel
-def _tops(words: HostArray, mask: int, tickets: HostArray, tops: HostArray) -> None:
+def _extremes(words: HostArray, mask: int, down: int, across: int, tickets: HostArray, found: HostArray) -> None:
+    """For each tile: the least word less 1, so that 0 wraps round to the top, and the greatest word."""
+    word = words.dtype.type
     for _ in turn(tickets):
         task = take(tickets)
         if task < 0:
             return
-        top, part = words.dtype.type(0), words[task * TASK_VALUES : (task + 1) * TASK_VALUES]
-        for i in range(len(part)):
-            top = max(top, words.dtype.type(part[i] & mask))
-        tops[task] = top
+        first, left = task // across * down, task % across * TASK_VALUES
+        least, greatest = word(mask), word(0)
+        for i in range(first, min(first + down, len(words))):
+            part = words[i][left : left + TASK_VALUES]
+            for j in range(len(part)):
+                least, greatest = min(least, word(word(part[j] & mask) - word(1))), max(greatest, word(part[j] & mask))
+        found[task, 0], found[task, 1] = least, greatest
 
 
 def own_distances(block: Block, centers: HostArray, labels: HostArray) -> HostArray:

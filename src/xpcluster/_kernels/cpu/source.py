@@ -1,5 +1,6 @@
 """Reading rows of any type and layout in place, as contiguous floats in the block's space."""
 
+import math
 import operator
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ from numba import types
 
 from xpcluster._arrays import HostArray
 from xpcluster._kernels.block import Block
-from xpcluster._kernels.cpu.jit import inline
+from xpcluster._kernels.cpu.jit import inline, step
 from xpcluster._kernels.cpu.vectors import (
     CACHE_LINE,
     Emitter,
@@ -22,6 +23,7 @@ from xpcluster._kernels.cpu.vectors import (
     prefetch,
     total,
 )
+from xpcluster._kernels.space import NO_LENGTH
 
 AHEAD_BYTES = 2048  # How far ahead rows are announced: about what memory delivers during its own latency.
 
@@ -38,14 +40,18 @@ class Staged(NamedTuple):
     data: HostArray
     shift: HostArray
     scale: HostArray
+    centered: bool
+    unit: bool
 
 
 class StagedHalves(NamedTuple):
-    """The same for float16, which Numba lacks: `data` holds the bits."""
+    """The same for float16, which Numba lacks."""
 
-    data: HostArray
+    data: HostArray  # The bits.
     shift: HostArray
     scale: HostArray
+    centered: bool
+    unit: bool
 
 
 Source = Direct | Staged | StagedHalves
@@ -62,11 +68,10 @@ def source_of(block: Block) -> Source:
     data, space = read_only(block.data), block.space
     if space.plain and data.dtype == block.float_type and data.flags.c_contiguous and data.flags.aligned:
         return Direct(data)
-    shift = np.zeros(block.width) if space.shift is None else space.shift
-    scale = np.ones(block.width) if space.scale is None else space.scale
-    if data.dtype == np.float16:
-        return StagedHalves(data.view(np.uint16), read_only(shift), read_only(scale))
-    return Staged(data, read_only(shift), read_only(scale))
+    shift = np.zeros(data.shape[1]) if space.shift is None else space.shift
+    scale = np.ones(data.shape[1]) if space.scale is None else space.scale
+    steps = read_only(shift), read_only(scale), space.metric.centered, space.metric.unit
+    return StagedHalves(data.view(np.uint16), *steps) if data.dtype == np.float16 else Staged(data, *steps)
 
 
 @inline
@@ -99,10 +104,42 @@ def _from_half(half: int) -> Any:
     return widened.view(np.float32) * np.float32(2.0**112)
 
 
+@step
+def _to_sphere(point: HostArray, d: int, centered: bool) -> None:
+    if centered:
+        _shift(point, d, point[0])
+        _shift(point, d, _sums(point, d)[0] / d)
+    squares = _sums(point, d)[1]
+    factor = 1 / math.sqrt(squares) if squares > NO_LENGTH else 0.0
+    for j in range(d):
+        point[j] *= factor
+    if len(point) > d:
+        point[d] = factor == 0
+
+
+@inline
+def _shift(point: HostArray, d: int, by: float) -> None:
+    for j in range(d):
+        point[j] -= by
+
+
+@inline
+def _sums(point: HostArray, d: int) -> tuple[float, float]:
+    """Of the first d values, and of their squares."""
+    values = squares = filled(0, np.float64, 8)
+    for j in range(0, d, 8):
+        part = convert(load(point, j, 8) if d - j >= 8 else load_first(point, j, d - j, 8), np.float64)
+        values, squares = values + part, multiply_add(part, part, squares)
+    return total(values), total(squares)
+
+
 def _stager(decode: Any) -> Any:
     def convert_row(source: Staged, i: int, stage: HostArray) -> None:
-        for j in range(len(stage)):
+        d = source.data.shape[1]
+        for j in range(d):
             stage[j] = (np.float64(decode(source.data[np.uint64(i), j])) - source.shift[j]) * source.scale[j]
+        if source.unit:
+            _to_sphere(stage, d, source.centered)
 
     return inline(convert_row)
 

@@ -133,6 +133,7 @@ for _function in (operator.add, operator.iadd):
     _define(_function, _instruction("add", "fadd"))
 _define(operator.sub, _instruction("sub", "fsub"))
 _define(operator.mul, _instruction("mul", "fmul"))
+_define(operator.truediv, _instruction("sdiv", "fdiv"))
 _define(operator.and_, _instruction("and_"))
 _define(operator.or_, _instruction("or_"))
 _define(operator.lshift, _instruction("shl"))

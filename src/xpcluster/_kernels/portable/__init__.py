@@ -1,7 +1,17 @@
 """The primitives in the array API alone: their definition, and what the tuned ones are tested against."""
 
-from xpcluster._kernels.portable.direct import distances, largest, own_distances
+from xpcluster._kernels.portable.direct import distances, magnitudes, nearest_two, own_distances
+from xpcluster._kernels.portable.histogram import group_histogram
 from xpcluster._kernels.portable.nearest import nearest
-from xpcluster._kernels.portable.sums import group_sum
+from xpcluster._kernels.portable.sums import group_sum, swap_deltas
 
-__all__ = ["distances", "group_sum", "largest", "nearest", "own_distances"]
+__all__ = [
+    "distances",
+    "group_histogram",
+    "group_sum",
+    "magnitudes",
+    "nearest",
+    "nearest_two",
+    "own_distances",
+    "swap_deltas",
+]

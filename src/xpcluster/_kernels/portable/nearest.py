@@ -5,7 +5,7 @@ from typing import Any
 
 import array_api_compat as compat
 
-from xpcluster._arrays import Array, beside, namespace, squared_norms
+from xpcluster._arrays import Array, beside, namespace, replaced, squared_norms
 from xpcluster._kernels.block import Block
 from xpcluster._kernels.frame import frame_of
 
@@ -46,7 +46,7 @@ def nearest(block: Block, centers: Array, cache: Any = None) -> tuple[Array, Any
         (unsure,) = xp.nonzero(close)
         if unsure.shape[0]:
             decided = _decide(xp.take(points, unsure, axis=0), centers, xp.take(rivals, unsure, axis=0), block.scratch)
-            labels = _replace(labels, close, decided)
+            labels = replaced(labels, close, unsure, decided)
         return xp.astype(labels, xp.int32)
 
     return xp.concat([label(piece.points()) for _, piece in block.pieces(PAIR_BYTES * k + 48 * d)]), cache
@@ -67,12 +67,7 @@ def _decide(points: Array, centers: Array, rivals: Array, scratch: int) -> Array
     parts = [slice(begin, min(begin + step, count)) for begin in range(0, count, step)]
     squares = [squared_norms(xp.take(points, rows[at], axis=0) - xp.take(centers, columns[at], axis=0)) for at in parts]
     flat = xp.reshape(rivals, (-1,))
-    table = _replace(xp.full_like(flat, xp.inf, dtype=xp.float64), flat, xp.concat(squares))
+    table = replaced(
+        xp.full_like(flat, xp.inf, dtype=xp.float64), flat, rows * rivals.shape[1] + columns, xp.concat(squares)
+    )
     return xp.argmin(xp.reshape(table, rivals.shape), axis=1)
-
-
-def _replace(array: Array, mask: Array, values: Array) -> Array:
-    """`array[mask] = values` as a new array, since some libraries cannot assign."""
-    xp = namespace(array)
-    ranks = xp.cumulative_sum(xp.astype(mask, xp.int64))
-    return xp.where(mask, xp.take(xp.concat([values[:1], values]), ranks), array)

@@ -1,4 +1,4 @@
-"""`group_sum`: sort the rows that moved by group, and add neighbours until each group has one left.
+"""`group_sum` and `swap_deltas`: sort the rows by group, and add neighbours until each group has one left.
 
 The standard has no scattered addition, and CuPy's has no fixed order. This order is fixed, and the error of such
 pairwise sums grows only with the logarithm of their length.
@@ -6,8 +6,10 @@ pairwise sums grows only with the logarithm of their length.
 
 import array_api_compat as compat
 
-from xpcluster._arrays import Array, namespace, positions, squared_norms
-from xpcluster._kernels.block import OFFSETS, Block
+from xpcluster._arrays import Array, column_sums, namespace, positions, squared_norms
+from xpcluster._kernels.block import OFFSETS, Block, NearestTwo
+
+SMALL = 1 << 12  # So few entries are not worth cutting up.
 
 
 def group_sum(block: Block, anchors: Array, labels: Array, previous: Array | None) -> Array:
@@ -25,8 +27,24 @@ def group_sum(block: Block, anchors: Array, labels: Array, previous: Array | Non
         if rows.shape[0]:
             order = xp.argsort(groups, stable=True)
             rows, groups, signs = (xp.take(array, order) for array in (rows, groups, signs))
-            table = table + _sum_runs(_terms(piece, anchors, rows, groups, signs), groups, anchors)
+            table = table + _sum_runs(_terms(piece, anchors, rows, groups, signs), groups, k)
     return table
+
+
+def swap_deltas(distances: Array, two: NearestTwo, weights: Array | None, k: int) -> Array:
+    xp, order = namespace(distances), namespace(distances).argsort(two.labels, stable=True)
+    groups = xp.take(two.labels, order)
+    near, second = (xp.astype(xp.take(part, order), xp.float64)[:, None] for part in two[1:])
+    scale, parts = 1.0 if weights is None else xp.take(weights, order)[:, None], []
+    step = max(distances.shape[1] // 8, SMALL // distances.shape[0], 1)  # Temporaries of about the matrix's own size.
+    for begin in range(0, distances.shape[1], step):
+        found = xp.astype(
+            xp.take(distances[:, begin : min(begin + step, distances.shape[1])], order, axis=0), xp.float64
+        )
+        with_own = xp.minimum(found, near)
+        dropping = _sum_runs(scale * (xp.minimum(found, second) - with_own), groups, k)
+        parts.append(xp.concat([dropping, column_sums(scale * (with_own - near))[None, :]]))
+    return xp.concat(parts, axis=1)
 
 
 def _terms(block: Block, anchors: Array, rows: Array, groups: Array, signs: Array) -> Array:
@@ -38,10 +56,10 @@ def _terms(block: Block, anchors: Array, rows: Array, groups: Array, signs: Arra
     return xp.concat([tallies, offsets * weights[:, None]], axis=1)
 
 
-def _sum_runs(terms: Array, groups: Array, anchors: Array) -> Array:
-    """One sum for each anchor, of the terms in its run of the sorted `groups`."""
+def _sum_runs(terms: Array, groups: Array, k: int) -> Array:
+    """One sum for each of k groups, of the terms in its run of the sorted `groups`."""
     xp = namespace(terms)
-    every = xp.astype(positions(anchors), groups.dtype)
+    every = xp.arange(k, dtype=groups.dtype, device=compat.device(groups))
     starts = xp.searchsorted(groups, every)
     lengths = xp.searchsorted(groups, every, side="right") - starts
     ranks, left = positions(groups) - xp.take(starts, groups), xp.take(lengths, groups)

@@ -1,0 +1,19 @@
+"""The primitives for CuPy arrays, in Triton."""
+
+from xpcluster._kernels.cuda.distances import distances
+from xpcluster._kernels.cuda.histogram import group_histogram
+from xpcluster._kernels.cuda.matrices import nearest_two, swap_deltas
+from xpcluster._kernels.cuda.nearest import nearest
+from xpcluster._kernels.cuda.rowwise import magnitudes, own_distances
+from xpcluster._kernels.cuda.sums import group_sum
+
+__all__ = [
+    "distances",
+    "group_histogram",
+    "group_sum",
+    "magnitudes",
+    "nearest",
+    "nearest_two",
+    "own_distances",
+    "swap_deltas",
+]

@@ -1,0 +1,64 @@
+"""Distances as data: a term for each feature, and a finish. Each family of kernels spells out each term once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from xpcluster._arrays import HostArray
+
+# The terms. Plain integers, since Numba and Triton both read them.
+SQUARE = 0  # (x - y)², summed.
+ABSOLUTE = 1  # |x - y|, summed.
+GREATEST = 2  # |x - y|, the greatest.
+UNEQUAL = 3  # 1 where x and y differ, averaged.
+CAPPED = 4  # |x - y| up to 1, averaged over the features that neither lacks; 1 if there are none.
+# These two have no kernel.
+GIVEN = 5  # A row holds its distances, and a point is the number of a column.
+CALLED = 6
+
+
+@dataclass(frozen=True)
+class Metric:
+    term: int
+    root: bool = False  # The finish: take the square root ...
+    factor: float = 1.0  # ... or multiply by this.
+    unit: bool = False  # Each row is first scaled to length 1,
+    centered: bool = False  # after its own mean is taken off.
+    function: Callable[[HostArray, HostArray], float] | None = None
+
+    @property
+    def degree(self) -> int:
+        """Scaling the data by s scales its distances by s to this power."""
+        if self.unit or self.term not in (SQUARE, ABSOLUTE, GREATEST):
+            return 0
+        return 2 if self.term == SQUARE and not self.root else 1
+
+
+METRICS = {
+    "euclidean": Metric(SQUARE, root=True),
+    "sqeuclidean": Metric(SQUARE),
+    "manhattan": Metric(ABSOLUTE),
+    "cityblock": Metric(ABSOLUTE),
+    "chebyshev": Metric(GREATEST),
+    # Between unit vectors 1 - x·y is |x - y|² / 2, which keeps its digits when they are nearly parallel.
+    "cosine": Metric(SQUARE, factor=0.5, unit=True),
+    "correlation": Metric(SQUARE, factor=0.5, unit=True, centered=True),
+    "hamming": Metric(UNEQUAL),
+    "gower": Metric(CAPPED),
+    "precomputed": Metric(GIVEN),
+}
+
+
+def call_on_pairs(function: Callable[[HostArray, HostArray], float], rows: HostArray, points: HostArray) -> HostArray:
+    rows, points = rows.view(), points.view()
+    rows.flags.writeable = points.flags.writeable = False  # They may be the caller's own data.
+    found = np.empty((len(rows), len(points)))
+    for i, row in enumerate(rows):
+        found[i] = [function(row, point) for point in points]
+    if not (valid := (found >= 0) & (found < np.inf)).all():
+        i, j = np.argwhere(~valid)[0]
+        raise ValueError(
+            f"metric must return a finite distance, 0 or more, but gave {found[i, j]} for {rows[i]} and {points[j]}"
+        )
+    return found

@@ -1,0 +1,54 @@
+"""Compile every Triton kernel for one card, through the primitives themselves. Prints what each takes, as JSON.
+
+python tests/compile_kernels.py CAPABILITY SHARED_BYTES
+"""
+
+import json
+import sys
+
+import numpy as np
+from cards import Compiler
+
+from xpcluster._kernels import cuda
+from xpcluster._kernels.block import Block, Brackets, NearestTwo
+from xpcluster._kernels.cuda import launch
+from xpcluster._kernels.metrics import METRICS
+from xpcluster._kernels.space import Space
+
+
+def block(d, dtype=np.float32, space=None, weights=None, order="C"):
+    data = np.random.default_rng(0).random((2048, d)).astype(dtype, order=order)
+    return Block(data, weights, 0, space or Space(), cuda, 1 << 26, 1 << 26)
+
+
+def call_everything():
+    labels = np.zeros(2048, np.int32)
+    for d, k in ((3, 64), (16, 10), (128, 1024), (256, 1024), (784, 256)):
+        cuda.nearest(block(d), np.ones((k, d)))
+    awkward = Space(METRICS["correlation"], np.zeros(37), np.ones(37), blanks=True)
+    for rows, previous in ((block(128), labels), (block(37, np.float16, awkward, np.ones(2048), "F"), None)):
+        centers = np.ones((40, rows.width))
+        cuda.nearest(rows, centers)
+        cuda.magnitudes(rows)
+        cuda.group_sum(rows, centers, labels, previous)
+        cuda.own_distances(rows, centers, labels)
+        cuda.group_histogram(
+            rows, labels, None if previous is None else labels.astype(np.int64), Brackets(*[centers] * 4), 8
+        )
+    for name in ("euclidean", "manhattan", "chebyshev", "hamming", "gower"):
+        matrix = cuda.distances(block(5, space=Space(METRICS[name])), np.ones((100, 5)))
+    cuda.distances(block(5, np.float64, Space(METRICS["euclidean"])), np.ones((10, 5)))
+    cuda.nearest_two(matrix)
+    cuda.swap_deltas(matrix, NearestTwo(labels, matrix[:, 0].copy(), matrix[:, 0].copy()), np.ones(2048), 5)
+
+
+if __name__ == "__main__":
+    card = Compiler(int(sys.argv[1]), int(sys.argv[2]))
+    launch.card_of = lambda array: card
+    with np.errstate(all="ignore"):  # Nothing runs, so results are whatever was in memory.
+        call_everything()
+    facts = [
+        {"name": kernel.metadata.name, "shared": kernel.metadata.shared, "tensor_cores": "mma" in kernel.asm["ptx"]}
+        for kernel in card.compiled
+    ]
+    print(json.dumps(facts))

@@ -1,0 +1,93 @@
+"""One fixture, `on`, runs a test on every backend. Without a GPU, Triton's kernels run in its interpreter."""
+
+import importlib.util
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+from xpcluster import _backend
+from xpcluster._arrays import to_host
+
+HAS_GPU = _backend.why_no_gpu() is None
+HAS_TRITON = importlib.util.find_spec("triton") is not None
+SHARED = Path(__file__).parents[2] / "shared"
+if not HAS_GPU:
+    os.environ["TRITON_INTERPRET"] = "1"
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+class Backend:
+    def __init__(self, name):
+        self.name = name
+        self.slow = name == "interpreter"
+
+    def __call__(self, values):
+        """The values as this backend's array."""
+        if self.name == "strict":
+            import array_api_strict as xp
+
+            return xp.asarray(values, device=xp.Device("device1"))
+        if self.name.startswith("gpu"):
+            import cupy
+
+            return cupy.asarray(values)
+        return np.asarray(values)
+
+    host = staticmethod(to_host)
+
+    @property
+    def kernels(self):
+        return _backend.kernels_for({"strict": "other", "gpu": "cupy", "gpu-portable": "cupy"}.get(self.name, "numpy"))
+
+
+def use(name, monkeypatch):
+    monkeypatch.delenv("XPCLUSTER_BACKEND", raising=False)
+    monkeypatch.setenv("XPCLUSTER_KERNELS", "portable" if name.endswith("portable") else "tuned")
+    if name == "interpreter":
+        from cards import Interpreter
+
+        from xpcluster._kernels import cuda
+
+        card = Interpreter(monkeypatch)
+        monkeypatch.setattr("xpcluster._kernels.cuda.launch.card_of", lambda array: card)
+        monkeypatch.setattr(_backend, "kernels_for", lambda library: cuda)
+    return Backend(name)
+
+
+GPU = [pytest.param(name, marks=pytest.mark.gpu) for name in ("gpu", "gpu-portable")] if HAS_GPU else []
+INTERPRETER = ["interpreter"] if HAS_TRITON and not HAS_GPU else []
+
+
+@pytest.fixture(params=["numba", "portable", "strict", *INTERPRETER, *GPU])
+def on(request, monkeypatch):
+    return use(request.param, monkeypatch)
+
+
+@pytest.fixture(params=["numba", "portable", "strict", *GPU])
+def quick(request, monkeypatch):
+    """Every backend but the interpreter, for tests that make too many launches for it."""
+    return use(request.param, monkeypatch)
+
+
+@pytest.fixture(params=["numba", *INTERPRETER, *GPU[:1]])
+def tuned(request, monkeypatch):
+    return use(request.param, monkeypatch)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("the reference data is not in a folder `shared` beside the checkout")
+    return SHARED
