@@ -36,8 +36,14 @@ class Interpreter(HostCard):
         # These copy PyTorch tensors to the host and back.
         monkeypatch.setattr(GridExecutor, "_init_args_hst", lambda _, args, named: (args, named))
         monkeypatch.setattr(GridExecutor, "_restore_args_dev", lambda *_: None)
-        for name, pointer, mask in (("create_masked_load", 1, 2), ("create_masked_store", 1, 3), ("create_atomic_rmw", 2, 4)):
-            monkeypatch.setattr(InterpreterBuilder, name, self.checked(getattr(InterpreterBuilder, name), pointer, mask))
+        for name, pointer, mask in (
+            ("create_masked_load", 1, 2),
+            ("create_masked_store", 1, 3),
+            ("create_atomic_rmw", 2, 4),
+        ):
+            monkeypatch.setattr(
+                InterpreterBuilder, name, self.checked(getattr(InterpreterBuilder, name), pointer, mask)
+            )
 
     def checked(self, access, pointer, mask):
         def check_then_access(*args, **named):

@@ -2,7 +2,29 @@
 
 from xpcluster._backend import backends
 from xpcluster._estimator import NotFittedError
+from xpcluster.distances import pairwise_distances
 from xpcluster.kmeans import KMeans
+from xpcluster.kmedoids import KMedoids
+from xpcluster.scores import (
+    adjusted_rand_score,
+    calinski_harabasz_score,
+    davies_bouldin_score,
+    matched_accuracy,
+    silhouette_samples,
+    silhouette_score,
+)
 
 __version__ = "0.1.0"
-__all__ = ["KMeans", "NotFittedError", "backends"]
+__all__ = [
+    "KMeans",
+    "KMedoids",
+    "NotFittedError",
+    "adjusted_rand_score",
+    "backends",
+    "calinski_harabasz_score",
+    "davies_bouldin_score",
+    "matched_accuracy",
+    "pairwise_distances",
+    "silhouette_samples",
+    "silhouette_score",
+]

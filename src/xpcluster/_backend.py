@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, cast
 
+from xpcluster._checks import one_of
 from xpcluster._kernels.block import Kernels
 
 BACKENDS = ("auto", "numpy", "cupy")
@@ -68,8 +69,7 @@ def requested(backend: object) -> str:
     name, value = "backend", backend
     if isinstance(backend, str) and backend == "auto":
         name, value = "XPCLUSTER_BACKEND", os.environ.get("XPCLUSTER_BACKEND") or "auto"
-    if not isinstance(value, str) or value not in BACKENDS:
-        raise ValueError(f"{name} must be one of {BACKENDS}, not {value!r}")
+    value = one_of(name, value, BACKENDS)
     if value == "cupy" and (reason := why_no_gpu()):
         raise ValueError(f'{name} is "cupy", but {reason}')
     return value
@@ -104,9 +104,7 @@ def _probe(process: int) -> str | None:
 
 
 def _kernels_setting() -> str:
-    if (setting := os.environ.get("XPCLUSTER_KERNELS") or "tuned") not in KERNELS:
-        raise ValueError(f"XPCLUSTER_KERNELS must be one of {KERNELS}, not {setting!r}")
-    return setting
+    return one_of("XPCLUSTER_KERNELS", os.environ.get("XPCLUSTER_KERNELS") or "tuned", KERNELS)
 
 
 def _portable_on_request() -> str | None:

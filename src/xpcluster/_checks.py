@@ -28,6 +28,21 @@ def non_negative(name: str, value: object) -> float:
     return float(value)
 
 
+def effort(name: str, value: object, least: int) -> int | None:
+    """A count, or None for "auto"."""
+    return (
+        None
+        if isinstance(value, str) and value == "auto"
+        else whole_number(f'{name}, unless it is "auto",', value, least)
+    )
+
+
+def one_of(name: str, value: object, choices: tuple[str, ...]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {choices}, not {value!r}")
+    return value
+
+
 def flag(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be True or False, not {value!r}")
@@ -56,12 +71,7 @@ def matrix(X: Any, name: str = "X") -> Array:
         first = np.argwhere(np.ma.getmaskarray(X))[0]
         raise ValueError(f"{name} has a masked value in row {first[0]}; fill it in or drop the row")
     array = _array(X, name)
-    if array.ndim != 2:
-        advice = f"; use {name}.reshape(-1, 1) for one feature or {name}.reshape(1, -1) for one row"
-        shape = f"is {array.ndim}-D with shape {tuple(array.shape)}{advice if array.ndim == 1 else ''}"
-        raise ValueError(f"{name} must be 2-D, a row for each sample, but {shape}")
-    if 0 in array.shape:
-        raise ValueError(f"{name} is empty: it has {array.shape[0]} rows (samples) and {array.shape[1]} features")
+    table_shape(array, name)
     if isinstance(array, np.ndarray) and array.dtype.kind == "O":
         return _numbers_in(array, name, column_names(X))
     if (isinstance(array, np.ndarray) and array.dtype.kind not in "biuf") or not namespace(array).isdtype(
@@ -69,6 +79,15 @@ def matrix(X: Any, name: str = "X") -> Array:
     ):
         raise TypeError(f"{name} must hold real numbers, but its type is {array.dtype}")
     return array
+
+
+def table_shape(array: Array, name: str) -> None:
+    if array.ndim != 2:
+        advice = f"; use {name}.reshape(-1, 1) for one feature or {name}.reshape(1, -1) for one row"
+        shape = f"is {array.ndim}-D with shape {tuple(array.shape)}{advice if array.ndim == 1 else ''}"
+        raise ValueError(f"{name} must be 2-D, a row for each sample, but {shape}")
+    if 0 in array.shape:
+        raise ValueError(f"{name} is empty: it has {array.shape[0]} rows (samples) and {array.shape[1]} features")
 
 
 def _array(values: Any, name: str) -> Array:
@@ -111,6 +130,61 @@ def centers(name: str, values: Any, k: int, d: int) -> HostArray:
     if not np.isfinite(given).all():
         raise ValueError(f"{name} holds NaN or infinity in row {np.argmin(np.isfinite(given).all(axis=1))}")
     return given
+
+
+def is_missing(value: Any) -> bool:
+    """None, or a value that is not equal to itself: NaN, NaT, and pandas' NA, which answers with itself."""
+    same = value == value
+    return value is None or not (same is True or same is np.True_)
+
+
+def labels(name: str, values: Any, n: int | None = None) -> HostArray:
+    """Labels of any kind, as int32 codes from 0 with none skipped."""
+    if compat.is_array_api_obj(values) or hasattr(values, "to_numpy"):
+        given = to_host(values)
+    else:  # NumPy would turn the list [1, "1"] into two equal texts.
+        given = np.asarray(values) if set(map(type, values)) <= {int, bool} else np.fromiter(values, object)
+    if given.ndim != 1 or not len(given) or len(given) != (n or len(given)):
+        rows = "each row" if n is None else f"each of the {n} rows"
+        raise ValueError(f"{name} must be 1-D with one label for {rows}, but its shape is {given.shape}")
+    if given.dtype.kind in "iu" and given.min() >= 0 and given.max() < len(given):
+        return (np.cumsum(np.bincount(given.astype(np.intp, copy=False)) > 0, dtype=np.int32) - 1)[given]
+    if given.dtype == object:
+        seen: dict[Any, int] = {}
+        codes = np.fromiter((seen.setdefault(label, len(seen)) for label in given), np.int32, len(given))
+        missing = np.array([is_missing(label) for label in seen])
+    else:
+        distinct, codes = np.unique(given, return_inverse=True)
+        missing = distinct != distinct
+    if missing.any():
+        raise ValueError(f"{name} has a missing label (None or NaN) in row {missing[codes].argmax()}")
+    return codes.astype(np.int32, copy=False)
+
+
+def distance_matrix(rows: Rows, columns: int, largest: float, square: bool) -> None:
+    """For metric="precomputed". Rounding may have left the diagonal a little off 0."""
+    if rows.d != columns:
+        need = "square" if square else f"have a column for each of the {columns} rows that were fitted"
+        raise ValueError(
+            f"a precomputed distance matrix must {'be ' * square}{need}, but its shape is {(rows.n, rows.d)}"
+        )
+    rows.total(_check_distances, 1e-5 * largest if square else None)
+
+
+def _check_distances(block: Block, diagonal_limit: float | None) -> int:
+    xp = block.xp
+    for _, piece in block.pieces(4 * block.width):
+        if piece.data.dtype != xp.bool and xp.min(piece.data) < 0:
+            row, column = np.argwhere(to_host(piece.data) < 0)[0]
+            raise ValueError(f"a precomputed distance is negative, in {place(piece.start + row, column, None)}")
+        if diagonal_limit is not None:
+            diagonal = np.diagonal(to_host(piece.data[:, piece.start : piece.start + len(piece)]))
+            if diagonal.max() > diagonal_limit:
+                raise ValueError(
+                    f"a precomputed distance matrix must be 0 on its diagonal, but has {diagonal.max():.3g} in row "
+                    f"{piece.start + diagonal.argmax()}; if it holds similarities, turn them into distances"
+                )
+    return 0
 
 
 def weights(sample_weight: Any, n: int) -> HostArray | None:

@@ -9,11 +9,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from xpcluster import _checks
 from xpcluster._algorithms import assignment
 from xpcluster._algorithms.results import Clustering, Iteration, Watch
-from xpcluster._arrays import Array, namespace, to_host
+from xpcluster._arrays import Array, to_host
 from xpcluster._estimator import Estimator
+from xpcluster._gower import Coder
 from xpcluster._job import Job, open_job
 from xpcluster._rows import Rows
 from xpcluster._units import Units, metric_of
@@ -25,6 +25,7 @@ class Clusterer(Estimator, ABC):
     memory_limit: float | str | None
     callback: Callable[[Array, float], object] | None
     verbose: int
+    _coder: Coder | None = None
 
     @abstractmethod
     def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self: ...
@@ -55,43 +56,38 @@ class Clusterer(Estimator, ABC):
         with self._open_fitted(X, sample_weight) as job:
             return -assignment.cost(*self._fitted(X, job)) * self._units.distance
 
-    def _open(self, X: Any, sample_weight: Any, k: int, passes: int) -> AbstractContextManager[Job]:
-        return open_job(X, sample_weight, k=k, passes=passes, backend=self.backend, memory_limit=self.memory_limit)
+    def _open(
+        self, X: Any, sample_weight: Any, k: int, passes: int, coder: Coder | None = None
+    ) -> AbstractContextManager[Job]:
+        return open_job(
+            X, sample_weight, k=k, passes=passes, backend=self.backend, memory_limit=self.memory_limit, coder=coder
+        )
 
     def _open_fitted(self, X: Any, sample_weight: Any) -> AbstractContextManager[Job]:
         self._require_fit()
-        return self._open(X, sample_weight, len(self._points), passes=1)
+        return self._open(X, sample_weight, len(self._points), 1, self._coder)
 
     def _fitted(self, X: Any, job: Job) -> tuple[Rows, Array]:
         """The rows and the centres, in the space of the fit."""
         self._check_features(X, job.rows.d)
-        units, centers = self._units.covering(job), to_host(self.cluster_centers_)
-        # The way out of a space and back may change a last bit, and so break a tie the other way.
-        if np.array_equal(centers, self._units.space.leave(self._points).astype(centers.dtype)):
-            rows = units.view(job)
-            return rows, rows.asarray(
-                np.pad(self._points, [(0, 0), (0, rows.d - self._points.shape[1])])
-                if units.space.blanks
-                else self._points
-            )
-        rows = replace(units, space=replace(units.space, wide=True)).view(job)  # The caller has set other centres.
-        return rows, units.points(_checks.centers("cluster_centers_", centers, len(centers), job.rows.d), rows)
+        rows = self._units.covering(job).view(job)
+        blanks = rows.space.blanks - self._units.space.blanks  # No centre is a blank if the fit met none.
+        return rows, rows.asarray(np.pad(self._points, [(0, 0), (0, 1)]) if blanks else self._points)
 
-    def _watcher(self, job: Job, units: Units) -> Watch:
+    def _watcher(self, units: Units, centers_of: Callable[[Array], Array]) -> Watch:
         if self.callback is not None and not callable(self.callback):
             raise TypeError(f"callback must be a function of (centers, cost) or None, not {self.callback!r}")
 
-        def watch(number: int, points: Array, iteration: Iteration) -> None:
+        def watch(number: int, centers: Array, iteration: Iteration) -> None:
             cost = iteration.cost * units.distance
             if self.verbose:
-                print(f"iteration {number}: cost {cost:.10g}, centres moved {iteration.shift * units.length:.4g}")
+                print(f"iteration {number}: cost {cost:.10g}")
             if self.callback is not None:
-                copy = namespace(points).asarray(points, copy=True)
-                self.callback(job.deliver(units.centers(copy, job)), cost)
+                self.callback(centers_of(centers), cost)
 
         return watch
 
-    def _keep(self, X: Any, job: Job, units: Units, result: Clustering) -> None:
+    def _keep(self, X: Any, job: Job, units: Units, result: Clustering, shift_unit: float) -> None:
         if result.empty:
             k = result.centers.shape[0]
             warnings.warn(
@@ -100,9 +96,8 @@ class Clusterer(Estimator, ABC):
             )
         costs, shifts = np.array(result.history).reshape(-1, 2).T
         self._metric, self._units, self._points = self.metric, units, to_host(result.centers).copy()
-        self.cluster_centers_: Array = job.deliver(units.centers(result.centers, job))
         self.labels_: Array = job.deliver(result.labels)
         self.inertia_ = result.cost * units.distance
         self.n_iter_ = len(result.history)
-        self.history_ = np.rec.fromarrays([costs * units.distance, shifts * units.length], names="cost,shift")
+        self.history_ = np.rec.fromarrays([costs * units.distance, shifts * shift_unit], names="cost,shift")
         self._remember_features(X, job.rows.d)

@@ -11,6 +11,7 @@ import numpy as np
 
 from xpcluster import _backend, _checks, _memory
 from xpcluster._arrays import Array, HostArray, beside, namespace, to_host
+from xpcluster._gower import Coder
 from xpcluster._rows import ResidentRows, Rows
 
 # A host array goes to the GPU when the CPU would need longer than the transfer and CUDA's start-up. Both figures are
@@ -57,13 +58,22 @@ class Job:
 
 @contextmanager
 def open_job(
-    X: Any, sample_weight: Any, *, k: int, passes: int, backend: object, memory_limit: object
+    X: Any,
+    sample_weight: Any,
+    *,
+    k: int,
+    passes: int,
+    backend: object,
+    memory_limit: object,
+    coder: Coder | None = None,
+    name: str = "X",
 ) -> Iterator[Job]:
     """Check the input for about `passes` passes against k centres. Its device is the current one meanwhile."""
     backend, limit = _backend.requested(backend), _memory.parse_limit(memory_limit)
-    given = _checks.matrix(X)
-    weights = _checks.weights(sample_weight, given.shape[0])
-    data = _unwrap(given, backend)
+    array = _checks.matrix(X, name) if coder is None else coder.encode(X)
+    given = X if coder and compat.is_array_api_obj(X) and not isinstance(X, np.ndarray) else array
+    weights = _checks.weights(sample_weight, array.shape[0])
+    data = _unwrap(array, backend)
     size = math.prod(data.shape) * getattr(data.dtype, "itemsize", 8)
     with ExitStack() as stack:
         library, home, free = "numpy" if isinstance(data, np.ndarray) else "other", data, None
@@ -74,7 +84,9 @@ def open_job(
                 stack.enter_context(data.device)
             library, home, free = "cupy", cupy.empty(0), _backend.free_device_bytes(cupy)
         rows = _rows(data, weights, home, library, size, k, limit, free)
-        yield Job(rows, weights, *_checks.magnitudes(rows, "X", _checks.column_names(X)), given)
+        # A coder has checked its table, and its codes may be NaN. They are float64 and modest.
+        magnitudes = (1.0, 1.0) if coder else _checks.magnitudes(rows, name, _checks.column_names(X))
+        yield Job(rows, weights, *magnitudes, given)
 
 
 def _rows(

@@ -7,7 +7,7 @@ import numpy as np
 
 from xpcluster import _checks
 from xpcluster._algorithms.scaling import column_statistics, has_blanks
-from xpcluster._arrays import Array, HostArray
+from xpcluster._arrays import Array, HostArray, namespace
 from xpcluster._job import Job
 from xpcluster._kernels.block import NARROW_RANGE
 from xpcluster._kernels.metrics import CALLED, CAPPED, GIVEN, METRICS, UNEQUAL, Metric
@@ -45,6 +45,8 @@ class Units:
             # Where only differences count, the means stay in: beside an outlier, taking them off would lose the rest.
             shift = np.zeros(d) if metric.degree else means / zoom
             units = cls(Space(metric, shift, np.divide(zoom, deviations, out=np.ones(d), where=deviations > 0)))
+        if metric.term == GIVEN:
+            _checks.distance_matrix(job.rows, job.rows.n, job.largest, square=True)
         return units.covering(job)
 
     def covering(self, job: Job) -> "Units":
@@ -71,12 +73,13 @@ class Units:
             raise ValueError("a centre is zero (or, for correlation, constant), and so has no direction")
         return rows.asarray(self.space.enter(centers))
 
-    def centers(self, points: Array, job: Job) -> Array:
-        """Points, as the centres that the caller is given."""
-        return job.as_float(self.space.leave(points))
+    def deliver(self, points: Array, job: Job) -> Array:
+        """Points, as a new array of the centres that the caller is given."""
+        return job.deliver(job.as_float(self.space.leave(namespace(points).asarray(points, copy=True))))
 
     def rounded(self, points: Array, job: Job) -> Array:
-        return self.space.enter(self.centers(points, job))
+        """The points that those centres stand for."""
+        return self.space.enter(job.as_float(self.space.leave(points)))
 
     def _check_range(self, name: str, largest: float, d: int, total_weight: float) -> None:
         """The greatest conceivable cost must be a float64, with room for the sums that lead to it."""

@@ -1,6 +1,7 @@
 """The k-means estimator: check the input, pick a backend, call the algorithm."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -9,9 +10,10 @@ import numpy as np
 from xpcluster import _checks
 from xpcluster._algorithms.lloyd import Stopping, lloyd
 from xpcluster._algorithms.seeding import kmeans_plus_plus, random_rows, stand_in
-from xpcluster._arrays import Array
+from xpcluster._arrays import Array, to_host
 from xpcluster._clusterer import Clusterer
 from xpcluster._job import Job
+from xpcluster._rows import Rows
 from xpcluster._units import Units, metric_of
 
 # For each metric that KMeans takes, the distance whose sum it lowers.
@@ -110,13 +112,27 @@ class KMeans(Clusterer):
         with self._open(X, sample_weight, k, min(stop.max_iter, TYPICAL_PASSES)) as job:
             job.require_rows(k)
             units = Units.of(job, metric, self.standardize)
-            rows, rounded, watch = units.view(job), partial(units.rounded, job=job), self._watcher(job, units)
+            rows, rounded = units.view(job), partial(units.rounded, job=job)
+            watch = self._watcher(units, partial(units.deliver, job=job))
             best = min(
                 (lloyd(rows, start, stop, rounded, watch) for start in self._starts(job, units, k, rng)),
                 key=lambda clustering: clustering.cost,
             )
-            self._keep(X, job, units, best)
+            self._keep(X, job, units, best, 1.0 if metric.unit else units.length)
+            self.cluster_centers_: Array = units.deliver(best.centers, job)
         return self
+
+    def _fitted(self, X: Any, job: Job) -> tuple[Rows, Array]:
+        rows, points = super()._fitted(X, job)
+        centers = to_host(self.cluster_centers_)
+        # The stored points serve unless the caller has set other centres: the way out of a space and back may change
+        # a last bit, and so break a tie the other way.
+        if np.array_equal(centers, self._units.space.leave(self._points).astype(centers.dtype)):
+            return rows, points
+        units = replace(self._units, space=replace(rows.space, wide=True))
+        return units.view(job), units.points(
+            _checks.centers("cluster_centers_", centers, len(centers), job.rows.d), rows
+        )
 
     def _starts(self, job: Job, units: Units, k: int, rng: np.random.Generator) -> Iterator[Array]:
         rows = units.view(job)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import array_api_compat as compat
 
 from xpcluster._arrays import Array
-from xpcluster._kernels.block import Block
+from xpcluster._kernels.block import OFFSETS, Block
 from xpcluster._kernels.space import Space
 from xpcluster._rows import Rows, State
 
@@ -51,6 +51,11 @@ def group_totals(block: Block, values: Array, labels: Array, k: int) -> Array:
     matrix = Block(values, block.weights, 0, Space(), block.kernels, block.scratch, 0)
     zeros = block.xp.zeros((k, values.shape[1]), dtype=block.xp.float64, device=compat.device(values))
     return block.kernels.group_sum(matrix, zeros, labels, None)
+
+
+def column_totals(block: Block, values: Array) -> Array:
+    """The weighted sum of each column of such a matrix, in float64."""
+    return group_totals(block, values, block.xp.zeros_like(values[:, 0], dtype=block.xp.int32), 1)[0, OFFSETS:]
 
 
 def _inspect(block: Block, state: Membership, function: Callable[..., Any], *shared: Any) -> tuple[Any, Membership]:

@@ -17,7 +17,9 @@ class Rows(ABC):
     n: int
     d: int  # The features of a point.
     space: Space
-    scratch: int  # Bytes that an algorithm may spend on its own temporaries.
+    scratch: int  # Bytes that an algorithm may spend on its own temporaries,
+    spare: int  # and on caches.
+    unweighted: bool
     xp: Any  # The library of the small arrays that algorithms hold, such as centres.
 
     @abstractmethod

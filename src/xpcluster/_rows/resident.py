@@ -39,7 +39,12 @@ class ResidentRows(Rows):
     def __post_init__(self) -> None:
         n, d = self.data.shape
         vars(self).update(n=n if self.index is None else len(self.index), d=d + self.space.blanks)
-        vars(self).update(xp=namespace(self.home), scratch=self.budget.scratch)
+        vars(self).update(
+            xp=namespace(self.home),
+            scratch=self.budget.scratch,
+            spare=self.budget.spare,
+            unweighted=self.weights is None,
+        )
 
     def scan(
         self,

@@ -1,0 +1,95 @@
+"""Put starts, restarts and a k-medoids method together, and choose these by the size of the problem."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from xpcluster._algorithms.alternate import alternate, drawn, everyone, raced
+from xpcluster._algorithms.clara import clara, solve_on_sample
+from xpcluster._algorithms.fasterpam import fasterpam
+from xpcluster._algorithms.medoids import Descent, MedoidWatch
+from xpcluster._algorithms.pam import build, pam
+from xpcluster._algorithms.seeding import kmeans_plus_plus, random_rows, stand_in
+from xpcluster._algorithms.swaps import Swaps
+from xpcluster._arrays import HostArray
+from xpcluster._kernels.metrics import CALLED, GIVEN
+from xpcluster._rows import Rows
+
+METHODS = ("auto", "pam", "fasterpam", "alternate", "clara")
+STARTS = ("auto", "build", "k-means++", "random")
+
+ALL_ROWS = 10_000  # Up to here "auto" searches all rows; their float32 matrix fits the default memory limit,
+ALL_ROWS_WORK = 1e11  # unless n² d, the work to fill it, is above this.
+CALLED_ROWS = 1000  # A Python function gives about a million distances a second.
+LEAST_SAMPLE, SAMPLE_PER_MEDOID, AMPLE_SAMPLE = 4000, 40, 12_000
+POLISH_TOL = 1e-4
+CLARA_SAMPLES = 5
+MOST_RESTARTS = 5
+RESTART_PAIRS = 4_000_000  # n_init="auto" restarts as often as n² goes into this.
+
+
+@dataclass(frozen=True)
+class Plan:
+    k: int
+    method: str
+    init: str | HostArray
+    n_init: int | None  # None: by the size.
+    sample_size: int | None
+    max_iter: int
+    rng: np.random.Generator
+    watch: MedoidWatch | None = None
+
+    def run(self, rows: Rows) -> Descent:
+        """Every row must have some weight."""
+        given = None if isinstance(self.init, str) else self.init
+        if self.method == "clara":
+            samples = min(self.n_init or CLARA_SAMPLES, self.max_iter)
+            size = self.sample_size or (80 if rows.space.metric.term == CALLED else 1000) + 4 * self.k
+            return clara(rows, given, replace(self, n_init=1)._solve, size, samples, self.rng, self.watch)
+        if self.method == "auto" and (size := self._sample_for(rows)):
+            start = solve_on_sample(rows, *stand_in(rows, self.k, size, self.rng), self._solve, given)
+            return alternate(rows, start, raced(rows, self.rng), self.max_iter, POLISH_TOL, self.watch)
+        return self._best_of_starts(rows)
+
+    def _sample_for(self, rows: Rows) -> int | None:
+        """The size of the sample that "auto" searches, or None for all rows."""
+        term, size = rows.space.metric.term, self.sample_size
+        if size is None:
+            if term == CALLED:
+                size = max(CALLED_ROWS, 3 * self.k)
+            elif term == GIVEN or (rows.n <= ALL_ROWS and rows.n**2 * rows.d <= ALL_ROWS_WORK):
+                return None
+            else:
+                size = max(LEAST_SAMPLE, min(SAMPLE_PER_MEDOID * self.k, AMPLE_SAMPLE), 3 * self.k)
+        return size if size < rows.n else None
+
+    def _solve(self, few: Rows, start: HostArray | None) -> HostArray:
+        init = self.init if start is None else start
+        return replace(self, method="fasterpam", init=init, watch=None)._best_of_starts(few).medoids
+
+    def _best_of_starts(self, rows: Rows) -> Descent:
+        init = (
+            ("build" if self.method == "pam" else "k-means++")
+            if isinstance(self.init, str) and self.init == "auto"
+            else self.init
+        )
+        fixed = not isinstance(init, str) or init == "build"
+        restarts = self.n_init or (min(max(1, RESTART_PAIRS // rows.n**2), MOST_RESTARTS))
+        swaps = Swaps(rows)  # All starts share its distances.
+        return min(
+            (self._descend(swaps, self._start(swaps, init)) for _ in range(1 if fixed else restarts)),
+            key=lambda descent: descent.cost,
+        )
+
+    def _start(self, swaps: Swaps, init: str | HostArray) -> HostArray:
+        if not isinstance(init, str):
+            return init
+        if init == "build":
+            return build(swaps, self.k)
+        return (random_rows if init == "random" else kmeans_plus_plus)(swaps.rows, self.k, self.rng)
+
+    def _descend(self, swaps: Swaps, start: HostArray) -> Descent:
+        if self.method == "alternate":
+            shortlist = everyone if self.sample_size is None else drawn(self.sample_size, self.rng)
+            return alternate(swaps.rows, start, shortlist, self.max_iter, watch=self.watch)
+        return (pam if self.method == "pam" else fasterpam)(swaps, start, self.max_iter, self.watch)

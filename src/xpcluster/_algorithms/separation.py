@@ -1,0 +1,76 @@
+"""Scores that compare the spread within clusters with the distances between their means."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from xpcluster._algorithms.groups import group_totals
+from xpcluster._arrays import Array, HostArray, squared_norms, to_host
+from xpcluster._kernels.block import OFFSETS, WEIGHT, Block
+from xpcluster._rows import Rows
+
+
+class Spreads(NamedTuple):
+    """For each cluster that has any weight."""
+
+    weights: HostArray
+    means: HostArray
+    distances: HostArray  # The weighted sum of its rows' distances to the mean,
+    squares: HostArray  # and of their squares.
+
+
+def spreads(rows: Rows, labels: HostArray, weights: HostArray | None) -> Spreads:
+    """Labels are 0 to k - 1. Sums are taken about a member, so they keep their digits far from the origin."""
+    k, groups = int(labels.max()) + 1, rows.asarray(labels)
+    members, counting = np.zeros(k, np.int64), np.arange(rows.n) if weights is None else np.flatnonzero(weights)
+    members[labels[counting]] = counting
+    anchors = rows.take(members)
+    sums = to_host(rows.total(_offsets, anchors, groups))
+    present = sums[:, WEIGHT] > 0
+    means = to_host(anchors) + sums[:, OFFSETS:] / np.where(present, sums[:, WEIGHT], 1)[:, None]
+    totals = to_host(rows.total(_distances, rows.asarray(means), groups))
+    return Spreads(sums[present, WEIGHT], means[present], *totals[present, OFFSETS:].T)
+
+
+def calinski_harabasz(found: Spreads) -> float:
+    """Variance between clusters over variance within (Caliński and Harabasz, 1974); 1 if there is none within."""
+    k, total, within = len(found.weights), found.weights.sum(), found.squares.sum()
+    offsets = found.means - found.means[found.weights.argmax()]
+    between = (found.weights * squared_norms(offsets - np.average(offsets, axis=0, weights=found.weights))).sum()
+    return float(between * (total - k) / (within * (k - 1))) if within else 1.0
+
+
+def davies_bouldin(found: Spreads, means: Rows) -> float:
+    """The mean over clusters of the worst ratio of two radii to the gap between them (Davies and Bouldin, 1979).
+
+    `means` holds `found.means` under the Euclidean distance. Clusters with the same mean are not compared.
+    """
+    return (
+        float(means.total(_worst_ratios, means.asarray(found.means), means.asarray(found.distances / found.weights)))
+        / means.n
+    )
+
+
+def _mine(block: Block, groups: Array) -> Array:
+    return groups[block.start : block.start + len(block)]
+
+
+def _offsets(block: Block, anchors: Array, groups: Array) -> Array:
+    return block.kernels.group_sum(block, anchors, _mine(block, groups), None)
+
+
+def _distances(block: Block, means: Array, groups: Array) -> Array:
+    squares = block.kernels.own_distances(block, means, _mine(block, groups))
+    return group_totals(
+        block, block.xp.stack([block.xp.sqrt(squares), squares], axis=1), _mine(block, groups), means.shape[0]
+    )
+
+
+def _worst_ratios(block: Block, means: Array, radii: Array) -> Array:
+    xp, total = block.xp, 0.0
+    for _, piece in block.pieces(32 * means.shape[0]):
+        gaps = piece.distances(means)
+        total = total + xp.sum(
+            xp.max((_mine(piece, radii)[:, None] + radii) / xp.where(gaps > 0, gaps, xp.inf), axis=1)
+        )
+    return total

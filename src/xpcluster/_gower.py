@@ -1,0 +1,110 @@
+"""Gower's distance (1971) for tables of mixed columns: code them as numbers that the kernels can compare.
+
+A number or a rank is divided by its column's range, and a category gets a whole number, so that every column's
+term is min(|x - y|, 1). A missing value is NaN, and its column is left out of that pair's mean.
+"""
+
+import numbers
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import array_api_compat as compat
+import numpy as np
+
+from xpcluster import _checks
+from xpcluster._arrays import HostArray, to_host
+from xpcluster._checks import is_missing
+
+
+@dataclass(frozen=True)
+class _Column:
+    codes: dict[Any, int] | None  # For categories, ordered or not.
+    ordered: bool
+    least: float = 0.0
+    span: float = 1.0
+
+
+class Coder:
+    """Learns each column's kind and range from one or more tables."""
+
+    def __init__(self, *tables: Any) -> None:
+        split = [_columns(table) for table in tables]
+        _same_width(split, len(split[0]))
+        self._columns = [_learn(parts) for parts in zip(*split, strict=True)]
+
+    def encode(self, table: Any) -> HostArray:
+        parts, names = _columns(table), _checks.column_names(table)
+        _same_width([parts], len(self._columns))
+        out = np.empty((len(parts[0]), len(parts)))
+        for j, (column, part) in enumerate(zip(self._columns, parts, strict=True)):
+            values = _numbers(column, part)
+            if values is None or np.isinf(values).any():
+                name = j if names is None else repr(names[j])
+                raise ValueError(f"column {name} must hold finite numbers or missing values, as it did at first")
+            out[:, j] = (values - column.least) / column.span
+        if (blank := np.isnan(out).all(axis=1)).any():
+            raise ValueError(f"row {blank.argmax()} has only missing values (NaN), so nothing to compare; drop it")
+        return out
+
+
+def cells(table: Any) -> HostArray:
+    """The table as an array of its own values."""
+    if compat.is_array_api_obj(table):
+        return to_host(table)
+    return np.asarray(table, None if hasattr(table, "columns") else object)
+
+
+def _same_width(tables: list[list[Any]], width: int) -> None:
+    for columns in tables:
+        if len(columns) != width:
+            raise ValueError(f"a table has {len(columns)} features, but {width} are expected")
+
+
+def _columns(table: Any) -> list[Any]:
+    array = table if hasattr(table, "iloc") else cells(table)
+    _checks.table_shape(array, "X")
+    return [column for _, column in table.items()] if hasattr(table, "iloc") else list(array.T)
+
+
+def _as_floats(part: Any) -> HostArray | None:
+    """The column as floats with NaN for missing values, or None if it holds anything but numbers or times."""
+    if str(part.dtype) == "category":
+        return None
+    if part.dtype.kind in "mM":
+        times = np.asarray(part, f"{part.dtype.kind}8[us]")
+        return np.where(np.isnat(times), np.nan, times.astype(np.int64))
+    values = np.asarray(part)
+    if values.dtype.kind in "biuf":
+        return values.astype(float)
+    if values.dtype.kind == "O" and all(
+        isinstance(value, numbers.Real | Decimal | np.bool_) or is_missing(value) for value in values
+    ):
+        return np.array([np.nan if is_missing(value) else value for value in values], float)
+    return None
+
+
+def _learn(parts: tuple[Any, ...]) -> _Column:
+    if getattr(parts[0].dtype, "ordered", False):
+        column = _Column({level: rank for rank, level in enumerate(parts[0].dtype.categories)}, ordered=True)
+    elif any(_as_floats(part) is None for part in parts):
+        levels = dict.fromkeys(value for part in parts for value in np.asarray(part, object))
+        return _Column({level: code for code, level in enumerate(levels) if not is_missing(level)}, ordered=False)
+    else:
+        column = _Column(None, ordered=True)
+    values = np.concatenate([_numbers(column, part) for part in parts])
+    values = values[np.isfinite(values)]
+    least, greatest = (float(values.min()), float(values.max())) if len(values) else (0.0, 0.0)
+    return _Column(column.codes, True, least, greatest - least or 1.0)
+
+
+def _numbers(column: _Column, part: Any) -> Any:
+    if column.codes is None:
+        return _as_floats(part)
+    values = np.asarray(part, object)
+    # A category not seen before differs from all that were. A rank not seen before has no place, so is missing.
+    codes = {
+        value: np.nan if is_missing(value) else column.codes.get(value, np.nan if column.ordered else -1)
+        for value in set(values)
+    }
+    return np.fromiter((codes.get(value, np.nan) for value in values), float, len(values))

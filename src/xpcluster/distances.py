@@ -1,0 +1,64 @@
+"""Distances between the rows of two tables."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import array_api_compat as compat
+import numpy as np
+
+from xpcluster import _checks
+from xpcluster._algorithms import assignment
+from xpcluster._arrays import Array, HostArray, to_host
+from xpcluster._gower import Coder
+from xpcluster._job import open_job
+from xpcluster._kernels.metrics import CAPPED, GIVEN
+from xpcluster._units import Units, metric_of
+
+
+def pairwise_distances(
+    X: Any,
+    Y: Any = None,
+    *,
+    metric: str | Callable[[HostArray, HostArray], float] = "euclidean",
+    backend: str = "auto",
+    memory_limit: float | str | None = None,
+) -> Array:
+    """The distance from each row of X to each row of Y, or of X itself, under any metric that `KMedoids` takes.
+
+    Distances come from differences, so close rows far from the origin keep their digits. The result is float32 if
+    both tables are, and else float64.
+    """
+    measure, Y = metric_of(metric), X if Y is None else Y
+    options = {
+        "k": 1,
+        "backend": backend,
+        "memory_limit": memory_limit,
+        "coder": Coder(X, Y) if measure.term == CAPPED else None,
+    }
+    with (
+        open_job(Y, None, passes=1, name="X" if Y is X else "Y", **options) as other,
+        open_job(X, None, passes=other.rows.n, **options) as job,
+    ):
+        if measure.term == GIVEN:
+            _checks.distance_matrix(job.rows, other.rows.n, job.largest, square=Y is X)
+            return job.as_float(job.given)
+        if job.rows.d != other.rows.d:
+            raise ValueError(f"X has {job.rows.d} features and Y has {other.rows.d}; they must have the same")
+        both = replace(job, largest=max(job.largest, other.largest))
+        units = Units.of(both, measure).covering(other)
+        rows, points, xp = units.view(job), units.view(other), job.rows.xp
+        dtype = xp.float32 if job.float_name == other.float_name == "float32" else xp.float64
+
+        def measured(begin: int, end: int) -> Array:
+            found = assignment.distances(rows, rows.asarray(to_host(points.take(np.arange(begin, end)))))
+            return xp.astype(found if units.distance == 1 else found * units.distance, dtype, copy=False)
+
+        if 24 * points.n * points.d <= rows.spare:
+            return job.deliver(measured(0, points.n))
+        out = xp.empty((rows.n, points.n), dtype=dtype, device=compat.device(rows.asarray(0.0)))
+        width = max(1, rows.spare // (24 * (points.d + rows.n)))
+        for begin in range(0, points.n, width):
+            end = min(begin + width, points.n)
+            out[:, begin:end] = measured(begin, end)
+        return job.deliver(out)

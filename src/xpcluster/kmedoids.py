@@ -1,0 +1,149 @@
+"""The k-medoids estimator: check the input, pick a backend, call an algorithm."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+from xpcluster import _checks, _gower
+from xpcluster._algorithms.medoid_plans import METHODS, STARTS, Plan
+from xpcluster._algorithms.medoids import settle
+from xpcluster._algorithms.results import Clustering
+from xpcluster._arrays import Array, HostArray, beside, take_rows, to_host
+from xpcluster._clusterer import Clusterer
+from xpcluster._job import Job
+from xpcluster._kernels.metrics import CAPPED, GIVEN
+from xpcluster._rows import Rows
+from xpcluster._units import Units, metric_of
+
+TYPICAL_PAIRS = 4000  # The rows that each row meets in a search, for weighing up a GPU.
+
+
+class KMedoids(Clusterer):
+    """Choose `n_clusters` rows so that the distances from all rows to the nearest of them are least.
+
+    Centres are real rows, any distance will do, and outliers pull on them far less than on means.
+
+    Parameters
+    ----------
+    n_clusters
+        How many clusters to find.
+    metric
+        "euclidean", "sqeuclidean", "manhattan" or "cityblock", "chebyshev", "cosine", "correlation", "hamming",
+        "gower", a function of two rows, or "precomputed": then X[i, j] is the distance from row i to fitted row j.
+    method
+        "pam", "fasterpam", "alternate", "clara", or "auto": FasterPAM on all rows if they are few, and else on a
+        sample, after which each medoid is improved among all rows.
+    init
+        "build", "k-means++", "random", or the numbers of the rows to start from. "auto" is "build" for PAM, and
+        "k-means++" for the rest.
+    n_init
+        How many starts to try, keeping the best; for CLARA, how many samples.
+    sample_size
+        The rows in a sample for "auto" and "clara", and the candidates in each cluster for "alternate".
+    max_iter
+        The most swaps for PAM, rounds of the rows for FasterPAM, or iterations for the rest.
+    random_state, backend, memory_limit, standardize, callback, verbose
+        As for `KMeans`.
+
+    Attributes
+    ----------
+    medoid_indices_, cluster_centers_
+        The medoids' row numbers in X, and those rows. `cluster_centers_` is None for "precomputed".
+    labels_, inertia_
+        Each row's nearest medoid, and the weighted sum of the distances to them.
+    n_iter_, history_
+        How many iterations on all rows led to the result, and a record array of their `cost` and medoid `shift`.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        metric: str | Callable[[HostArray, HostArray], float] = "euclidean",
+        method: str = "auto",
+        init: Any = "auto",
+        n_init: int | str = "auto",
+        sample_size: int | None = None,
+        max_iter: int = 300,
+        random_state: Any = None,
+        backend: str = "auto",
+        memory_limit: float | str | None = None,
+        standardize: bool = False,
+        callback: Callable[[Array, float], object] | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.metric = metric
+        self.method = method
+        self.init = init
+        self.n_init = n_init
+        self.sample_size = sample_size
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.backend = backend
+        self.memory_limit = memory_limit
+        self.standardize = standardize
+        self.callback = callback
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of X. `y` is ignored. A row of weight 0 is labelled, but has no say and is no medoid."""
+        k, metric = _checks.whole_number("n_clusters", self.n_clusters), metric_of(self.metric)
+        settings: dict[str, Any] = {
+            "method": _checks.one_of("method", self.method, METHODS),
+            "n_init": _checks.effort("n_init", self.n_init, least=1),
+            "sample_size": None
+            if self.sample_size is None
+            else _checks.whole_number("sample_size", self.sample_size, 1 if self.method == "alternate" else k),
+            "max_iter": _checks.whole_number("max_iter", self.max_iter),
+            "rng": _checks.generator(self.random_state),
+        }
+        coder = _gower.Coder(X) if metric.term == CAPPED else None
+        with self._open(X, sample_weight, k, max(1, TYPICAL_PAIRS // k), coder) as job:
+            job.require_rows(k)
+            units = Units.of(job, metric, self.standardize)
+            rows = counting = units.view(job)
+            present = None if job.weights is None or job.weights.all() else np.flatnonzero(job.weights)
+            if present is not None and job.weights is not None:
+                counting = rows.subset(present, job.weights[present])
+
+            def centers_of(medoids: HostArray) -> Array:
+                return _rows_of(X, job, medoids if present is None else present[medoids], metric.term)
+
+            watch = self._watcher(units, centers_of)
+            descent = Plan(k, init=self._start(job, k, present), watch=watch, **settings).run(counting)
+            found = settle(rows, descent.medoids if present is None else present[descent.medoids])
+            result = Clustering(rows.take(found.medoids), found.labels, found.cost, descent.history, found.empty)
+            self._keep(X, job, units, result, units.distance)
+            self._coder = coder
+            self.medoid_indices_: Array = job.deliver(found.medoids)
+            self.cluster_centers_: Array = _rows_of(X, job, found.medoids, metric.term)
+        return self
+
+    def _start(self, job: Job, k: int, present: HostArray | None) -> str | HostArray:
+        if isinstance(self.init, str):
+            return _checks.one_of("init, unless it is row numbers,", self.init, STARTS)
+        start = to_host(self.init)
+        if start.shape != (k,) or start.dtype.kind not in "iu" or len(np.unique(start)) < k:
+            raise ValueError(
+                f"init must be n_clusters={k} different row numbers, or one of {STARTS}, not {self.init!r}"
+            )
+        if start.min() < 0 or start.max() >= job.rows.n:
+            raise ValueError(f"init must name rows from 0 to {job.rows.n - 1}, not {self.init!r}")
+        if present is not None and not np.isin(start, present).all():
+            raise ValueError(f"init names row {np.setdiff1d(start, present)[0]}, whose sample_weight is 0")
+        return start.astype(np.int64) if present is None else np.searchsorted(present, start)
+
+    def _fitted(self, X: Any, job: Job) -> tuple[Rows, Array]:
+        if self._units.space.metric.term == GIVEN:
+            _checks.distance_matrix(job.rows, self.n_features_in_, job.largest, square=False)
+        return super()._fitted(X, job)
+
+
+def _rows_of(X: Any, job: Job, indices: HostArray, term: int) -> Array:
+    if term == GIVEN:
+        return None
+    if term == CAPPED and isinstance(job.given, np.ndarray):
+        return _gower.cells(X.iloc[indices]) if hasattr(X, "iloc") else _gower.cells(X)[indices]
+    return job.as_float(take_rows(job.given, beside(job.given, indices)))
