@@ -48,8 +48,12 @@ def extra_mib(run: Callable[[], Any]) -> str:
 
 
 def our_fasterpam(X: Any, k: int, metric: str, seed: int) -> float:
-    limit = None if not isinstance(X, np.ndarray) else 2 * len(X) ** 2 * X.itemsize  # What the peer takes.
-    model = xpcluster.KMedoids(k, metric=metric, method="fasterpam", n_init=1, random_state=seed, memory_limit=limit)
+    limit = (
+        None if not isinstance(X, np.ndarray) else 1.1 * len(X) ** 2 * X.itemsize + 1e8
+    )  # About what the peer takes.
+    model = xpcluster.KMedoids(
+        k, metric=metric, method="fasterpam", n_init=1, n_swaps=0, random_state=seed, memory_limit=limit
+    )
     return model.fit(X).inertia_
 
 

@@ -26,6 +26,7 @@ class Clusterer(Estimator, ABC):
     callback: Callable[[Array, float], object] | None
     verbose: int
     _coder: Coder | None = None
+    _lean = False
 
     @abstractmethod
     def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self: ...
@@ -60,7 +61,14 @@ class Clusterer(Estimator, ABC):
         self, X: Any, sample_weight: Any, k: int, passes: int, coder: Coder | None = None
     ) -> AbstractContextManager[Job]:
         return open_job(
-            X, sample_weight, k=k, passes=passes, backend=self.backend, memory_limit=self.memory_limit, coder=coder
+            X,
+            sample_weight,
+            k=k,
+            passes=passes,
+            backend=self.backend,
+            memory_limit=self.memory_limit,
+            coder=coder,
+            lean=self._lean,
         )
 
     def _open_fitted(self, X: Any, sample_weight: Any) -> AbstractContextManager[Job]:

@@ -66,6 +66,7 @@ def open_job(
     backend: object,
     memory_limit: object,
     coder: Coder | None = None,
+    lean: bool = False,
     name: str = "X",
 ) -> Iterator[Job]:
     """Check the input for about `passes` passes against k centres. Its device is the current one meanwhile."""
@@ -83,28 +84,15 @@ def open_job(
             if compat.is_cupy_array(data):
                 stack.enter_context(data.device)
             library, home, free = "cupy", cupy.empty(0), _backend.free_device_bytes(cupy)
-        rows = _rows(data, weights, home, library, size, k, limit, free)
+        upload = free is not None and isinstance(data, np.ndarray) and _fits(size, limit, free)
+        budget = _memory.share_out(limit, size, data.shape, k, free, size if upload else 0, lean)
+        resident = ResidentRows(
+            data, None if weights is None else beside(home, weights), _backend.kernels_for(library), budget, home
+        )
+        rows = resident.brought_home() if upload else resident
         # A coder has checked its table, and its codes may be NaN. They are float64 and modest.
         magnitudes = (1.0, 1.0) if coder else _checks.magnitudes(rows, name, _checks.column_names(X))
         yield Job(rows, weights, *magnitudes, given)
-
-
-def _rows(
-    data: Array,
-    weights: HostArray | None,
-    home: Array,
-    library: str,
-    size: int,
-    k: int,
-    limit: int | None,
-    free: int | None,
-) -> Rows:
-    upload = free is not None and isinstance(data, np.ndarray) and _fits(size, limit, free)
-    budget = _memory.share_out(limit, size, k, data.shape[1], free, held=size if upload else 0)
-    rows = ResidentRows(
-        data, None if weights is None else beside(home, weights), _backend.kernels_for(library), budget, home
-    )
-    return rows.brought_home() if upload else rows
 
 
 def _fits(size: int, limit: int | None, free: int) -> bool:

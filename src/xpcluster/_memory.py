@@ -3,7 +3,7 @@
 import numbers
 import re
 
-from xpcluster._rows.resident import Budget
+from xpcluster._rows.resident import ROW_BYTES, Budget
 
 MIB = 1 << 20
 HOST_DEFAULT = 900 * MIB
@@ -30,8 +30,20 @@ def parse_limit(limit: object) -> int | None:
     return int(size)
 
 
-def share_out(limit: int | None, input_bytes: int, k: int, d: int, free_on_device: int | None, held: int) -> Budget:
-    """`free_on_device` is None for work on the host. `held` bytes of the limit go to a copy of the input."""
+def share_out(
+    limit: int | None,
+    input_bytes: int,
+    shape: tuple[int, int],
+    k: int,
+    free_on_device: int | None,
+    held: int,
+    lean: bool,
+) -> Budget:
+    """`free_on_device` is None for work on the host. `held` bytes of the limit go to a copy of the input.
+
+    A `lean` job keeps its temporaries small beside its input.
+    """
+    n, d = shape
     fixed = CENTER_COPIES * 8 * k * (d + 4)
     if limit is None:
         room = max(HOST_DEFAULT, input_bytes // 2) if free_on_device is None else int(DEVICE_SHARE * free_on_device)
@@ -42,6 +54,7 @@ def share_out(limit: int | None, input_bytes: int, k: int, d: int, free_on_devic
         )
     else:
         room = max(room - held, room // 4)
-    most = min(HOST_SCRATCH, max(MIB, input_bytes // 8)) if free_on_device is None else DEVICE_SCRATCH
-    scratch = min(room // 4, most)
-    return Budget(scratch=scratch, block=room // 4, spare=room - room // 4 - scratch)
+    most = min(HOST_SCRATCH, max(MIB, input_bytes // 8)) if lean else HOST_SCRATCH
+    scratch = min(room // 4, most if free_on_device is None else DEVICE_SCRATCH)
+    block = min(room // 4, max(n * ROW_BYTES, 2 * scratch))
+    return Budget(scratch, block, spare=room - block - scratch)

@@ -9,6 +9,7 @@ import numpy as np
 
 from xpcluster import _checks
 from xpcluster._algorithms.lloyd import Stopping, lloyd
+from xpcluster._algorithms.search import improve
 from xpcluster._algorithms.seeding import kmeans_plus_plus, random_rows, stand_in
 from xpcluster._arrays import Array, to_host
 from xpcluster._clusterer import Clusterer
@@ -21,7 +22,7 @@ COSTS = {"euclidean": "sqeuclidean"} | {name: name for name in ("manhattan", "ci
 LEAST_SAMPLE = 4096
 SAMPLE_PER_CENTER = 24
 MOST_RESTARTS = 10
-RESTART_WORK = 4_000_000  # n_init="auto" restarts as often as n * k * (d + 8) goes into this.
+RESTART_WORK = 4_000_000  # Without swaps, n_init="auto" restarts as often as n * k * (d + 8) goes into this.
 TYPICAL_PASSES = 20
 
 
@@ -41,7 +42,10 @@ class KMeans(Clusterer):
         "k-means++" (greedy; on a weighted sample when rows are many), "random" rows, or an array of centres in the
         units of X.
     n_init
-        How many starts to try, keeping the best. "auto" tries up to 10 on small problems and one on large ones.
+        How many starts to try, keeping the best. "auto" is one, or without swaps up to 10 on small problems.
+    n_swaps
+        How many moves of a centre to another place to try, after each start. "auto" goes by the size of the problem,
+        and is 0 when `init` is an array. 0 is the textbook algorithm.
     max_iter
         The most iterations from each start.
     tol
@@ -69,6 +73,8 @@ class KMeans(Clusterer):
         How many iterations led to the result, and a record array of their `cost` and centre `shift`.
     """
 
+    _lean = True
+
     def __init__(
         self,
         n_clusters: int = 8,
@@ -76,6 +82,7 @@ class KMeans(Clusterer):
         metric: str = "euclidean",
         init: Any = "k-means++",
         n_init: int | str = "auto",
+        n_swaps: int | str = "auto",
         max_iter: int = 300,
         tol: float = 1e-5,
         random_state: Any = None,
@@ -89,6 +96,7 @@ class KMeans(Clusterer):
         self.metric = metric
         self.init = init
         self.n_init = n_init
+        self.n_swaps = n_swaps
         self.max_iter = max_iter
         self.tol = tol
         self.random_state = random_state
@@ -135,18 +143,26 @@ class KMeans(Clusterer):
         )
 
     def _starts(self, job: Job, units: Units, k: int, rng: np.random.Generator) -> Iterator[Array]:
-        rows = units.view(job)
-        if self.n_init == "auto":
-            count = min(max(1, RESTART_WORK // (rows.n * k * (rows.d + 8))), MOST_RESTARTS)
+        rows, given = units.view(job), None
+        count, swaps = _checks.effort("n_init", self.n_init, least=1), _checks.effort("n_swaps", self.n_swaps, least=0)
+        if isinstance(self.init, str):
+            _checks.one_of("init, unless it is an array of centres,", self.init, ("k-means++", "random"))
+            count = count or (
+                1 if swaps != 0 else min(max(1, RESTART_WORK // (rows.n * k * (rows.d + 8))), MOST_RESTARTS)
+            )
         else:
-            count = _checks.whole_number('n_init, unless "auto",', self.n_init)
-        if not isinstance(self.init, str):
-            yield units.points(_checks.centers("init", self.init, k, job.rows.d), rows)
-        elif self.init == "random":
-            yield from (rows.take(random_rows(rows, k, rng)) for _ in range(count))
-        elif self.init == "k-means++":
-            size = max(LEAST_SAMPLE, SAMPLE_PER_CENTER * k)
-            few = rows if rows.n <= 3 * size else rows.subset(*stand_in(rows, k, size, rng))
-            yield from (few.take(kmeans_plus_plus(few, k, rng)) for _ in range(count))
-        else:
-            raise ValueError(f'init must be "k-means++", "random" or an array of centres, not {self.init!r}')
+            given = units.points(_checks.centers("init", self.init, k, job.rows.d), rows)
+            count, swaps = 1, swaps or 0
+        size, few = max(LEAST_SAMPLE, SAMPLE_PER_CENTER * k), rows
+        if rows.n > 3 * size and (swaps != 0 or (given is None and self.init == "k-means++")):
+            few = rows.subset(*stand_in(rows, k, size, rng))
+        for _ in range(count):
+            if given is not None:
+                start = given
+            else:
+                start = (
+                    rows.take(random_rows(rows, k, rng))
+                    if self.init == "random"
+                    else few.take(kmeans_plus_plus(few, k, rng))
+                )
+            yield start if swaps == 0 else improve(few, start, swaps, rng)

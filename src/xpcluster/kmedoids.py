@@ -39,6 +39,10 @@ class KMedoids(Clusterer):
         "k-means++" for the rest.
     n_init
         How many starts to try, keeping the best; for CLARA, how many samples.
+    n_swaps
+        How many times to shake the medoids by swaps that may lose a little, and descend again. "auto" spends
+        up to about 0.2 s, on problems small enough to gain by it, and none if rows are given to start from or the
+        method is "pam", "alternate" or "clara". 0 is the textbook method.
     sample_size
         The rows in a sample for "auto" and "clara", and the candidates in each cluster for "alternate".
     max_iter
@@ -64,6 +68,7 @@ class KMedoids(Clusterer):
         method: str = "auto",
         init: Any = "auto",
         n_init: int | str = "auto",
+        n_swaps: int | str = "auto",
         sample_size: int | None = None,
         max_iter: int = 300,
         random_state: Any = None,
@@ -78,6 +83,7 @@ class KMedoids(Clusterer):
         self.method = method
         self.init = init
         self.n_init = n_init
+        self.n_swaps = n_swaps
         self.sample_size = sample_size
         self.max_iter = max_iter
         self.random_state = random_state
@@ -93,6 +99,7 @@ class KMedoids(Clusterer):
         settings: dict[str, Any] = {
             "method": _checks.one_of("method", self.method, METHODS),
             "n_init": _checks.effort("n_init", self.n_init, least=1),
+            "n_swaps": _checks.effort("n_swaps", self.n_swaps, least=0),
             "sample_size": None
             if self.sample_size is None
             else _checks.whole_number("sample_size", self.sample_size, 1 if self.method == "alternate" else k),

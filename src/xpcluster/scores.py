@@ -12,8 +12,7 @@ from xpcluster._algorithms.silhouette import silhouettes
 from xpcluster._arrays import Array, HostArray, to_host
 from xpcluster._gower import Coder
 from xpcluster._job import Job, open_job
-from xpcluster._kernels.metrics import CAPPED, METRICS
-from xpcluster._kernels.space import Space
+from xpcluster._kernels.metrics import CAPPED
 from xpcluster._rows import Rows
 from xpcluster._units import Units, metric_of
 
@@ -82,9 +81,7 @@ def davies_bouldin_score(
 ) -> float:
     """How much each cluster overlaps the one most like it, on average. Lower is better, and 0 is the least."""
     with _labelled(X, labels, "euclidean", sample_weight, 2, backend, memory_limit) as (job, rows, codes):
-        found = separation.spreads(rows, codes, job.weights)
-    with open_job(found.means, None, k=1, passes=len(found.means), backend=backend, memory_limit=memory_limit) as job:
-        return separation.davies_bouldin(found, job.rows.within(Space(METRICS["euclidean"])))
+        return separation.davies_bouldin(separation.spreads(rows, codes, job.weights), rows)
 
 
 def adjusted_rand_score(labels_true: Any, labels_pred: Any) -> float:

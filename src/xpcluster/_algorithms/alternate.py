@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from xpcluster._algorithms.groups import column_totals
 from xpcluster._algorithms.medoids import Descent, MedoidWatch, settle
+from xpcluster._algorithms.swaps import column_distances
 from xpcluster._arrays import Array, HostArray, joined, to_host
 from xpcluster._kernels.block import Block
 from xpcluster._rows import Rows
@@ -77,12 +77,8 @@ def raced(rows: Rows, rng: np.random.Generator) -> Shortlist:
 
 def _totals(rows: Rows, cluster: Rows, candidates: HostArray) -> HostArray:
     stripes = np.split(candidates, range(STRIPE, len(candidates), STRIPE))
-    return np.concatenate([to_host(cluster.total(_column_totals, rows.take(stripe))) for stripe in stripes])
-
-
-def _column_totals(block: Block, points: Array) -> Array:
-    return sum(column_totals(piece, piece.distances(points)) for _, piece in block.pieces(8 * points.shape[0] + 8))
+    return np.concatenate([to_host(cluster.total(column_distances, rows.take(stripe))) for stripe in stripes])
 
 
 def _row_totals(block: Block, points: Array) -> Array:
-    return joined([block.xp.sum(piece.distances(points), axis=1) for _, piece in block.pieces(8 * points.shape[0] + 8)])
+    return joined([block.xp.sum(tile, axis=1) for _, _, tile in block.distance_tiles(points)])

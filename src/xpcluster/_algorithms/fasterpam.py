@@ -6,28 +6,38 @@ from xpcluster._algorithms.medoids import Descent, MedoidWatch
 from xpcluster._algorithms.swaps import Swaps
 from xpcluster._arrays import HostArray
 
-PANEL = 64  # Candidates that compete for a swap. The best of many gains more than the first, so fewer swaps are made.
+PANEL = 128  # Candidates that compete for a swap. The best of many gains more than the first, so fewer swaps are made.
+RUNNERS_UP = 16
 
 
 def fasterpam(swaps: Swaps, start: HostArray, max_iter: int, watch: MedoidWatch | None = None) -> Descent:
-    """Go round the rows, and swap as soon as a panel of them offers a gain, until a whole round offers none.
+    """Go round the candidates, and swap as soon as a panel of them offers a gain, until a whole round offers none.
 
     While nothing gains, ever more panels are priced at once. That saves calls, and changes no choice.
     """
-    n, widest = swaps.rows.n, max(PANEL, swaps.width // PANEL * PANEL)
     swaps.start(start)
-    descent, quiet, width = Descent(swaps.rows, start, watch), 0, PANEL
-    while quiet < n and len(descent.history) < max_iter:
-        begin, allowed = 0, n  # The allowance is never reached but by rounding, which could swap to and fro.
+    n, widest = swaps.candidates.n, max(1, swaps.width // PANEL)
+    descent, quiet, before, cost = Descent(swaps.candidates, start, watch), 0, np.inf, swaps.cost()
+    while quiet < n and cost < before and len(descent.history) < max_iter:
+        begin = 0
         while begin < n and quiet < n:
-            end = min(begin + width, (begin // widest + 1) * widest, n)
-            slots, gains = swaps.best_swaps(begin, end)
-            if allowed and gains.any():
-                panel = int(np.argmax(gains > 0)) // PANEL * PANEL
-                best = panel + int(np.argmax(gains[panel : panel + PANEL]))
-                swaps.swap(int(slots[best]), begin + best)
-                begin, quiet, width, allowed = begin + panel, 0, max(PANEL, width // 2), allowed - 1
+            candidates = np.arange(begin, min(begin + PANEL * min(1 + quiet // (2 * PANEL), widest), n))
+            slots, gains = swaps.best_swaps(candidates)
+            if gains.any():
+                panel = slice(first := int(np.argmax(gains > 0)) // PANEL * PANEL, first + PANEL)
+                _take_gains(swaps, candidates[panel], slots[panel], gains[panel])
+                begin, quiet = begin + first + PANEL, 0
             else:
-                begin, quiet, width = end, quiet + end - begin, min(2 * width, 1 << widest.bit_length())
-        descent.add(swaps.medoids, swaps.cost())
+                begin, quiet = begin + len(candidates), quiet + len(candidates)
+        before, cost = cost, swaps.cost()
+        descent.add(swaps.medoids, cost)
     return descent
+
+
+def _take_gains(swaps: Swaps, candidates: HostArray, slots: HostArray, gains: HostArray) -> None:
+    """Make the best swap, price the runners-up again, and so on while any of them gains."""
+    while len(ranked := np.argsort(-gains, stable=True)[: min(np.count_nonzero(gains), 1 + RUNNERS_UP)]):
+        swaps.swap(int(slots[ranked[0]]), int(candidates[ranked[0]]))
+        if not len(candidates := candidates[ranked[1:]]):
+            return
+        slots, gains = swaps.best_swaps(candidates)

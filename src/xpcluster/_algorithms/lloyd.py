@@ -24,33 +24,44 @@ class Stopping:
         return done + 1 >= self.max_iter or slow or not groups.changed
 
 
-def lloyd(
-    rows: Rows,
-    start: Array,
-    stop: Stopping,
-    rounded: Callable[[Array], Array] = lambda centers: centers,
-    watch: Watch = unwatched,
-) -> Clustering:
+def _as_they_are(centers: Array) -> Array:
+    return centers
+
+
+def descend(
+    rows: Rows, start: Array, stop: Stopping, rounded: Callable[[Array], Array] = _as_they_are, watch: Watch = unwatched
+) -> Groups:
     """Alternate two steps, neither of which can raise the cost.
 
     Move each centre to the middle of its rows; assign each row to its nearest centre. The last centres are `rounded`
     to what the caller will be given, so that the labels and the cost are those of the result.
     """
-    metric = rows.space.metric
-    # Medians are rounded throughout, which costs nothing: all of the interval between the middle two rows is as good.
-    medians = metric.term == ABSOLUTE
-    groups = (
-        MedianGroups(rows, rounded(start)) if medians else (DirectionGroups if metric.unit else MeanGroups)(rows, start)
-    )
-    refill_empty(groups)
-    history: list[Iteration] = []
-    before, last = float("inf"), False
+    groups = _groups_for(rows, start, rounded)
+    refill_empty(groups, rounded)
+    before, done, last = float("inf"), 0, False
     while not last:
-        last = stop.after_next(len(history), before, groups)
-        before = groups.cost
-        groups.assign(rounded(groups.middles()) if last or medians else groups.middles())
+        last = stop.after_next(done, before, groups)
+        before, done = groups.cost, done + 1
+        groups.assign(rounded(groups.middles()) if last else groups.middles())
         shift = groups.shift
         refill_empty(groups, rounded)
-        history.append(Iteration(groups.cost, shift))
-        watch(len(history), groups.centers, history[-1])
+        watch(done, groups.centers, Iteration(groups.cost, shift))
+    return groups
+
+
+def lloyd(rows: Rows, start: Array, stop: Stopping, rounded: Callable[[Array], Array], watch: Watch) -> Clustering:
+    """`descend`, with its history."""
+    history = []
+
+    def record(number: int, centers: Array, iteration: Iteration) -> None:
+        history.append(iteration)
+        watch(number, centers, iteration)
+
+    groups = descend(rows, start, stop, rounded, record)
     return Clustering(groups.centers, groups.labels(), groups.cost, history, groups.empty)
+
+
+def _groups_for(rows: Rows, start: Array, rounded: Callable[[Array], Array]) -> Groups:
+    if rows.space.metric.term == ABSOLUTE:
+        return MedianGroups(rows, start, rounded)
+    return (DirectionGroups if rows.space.metric.unit else MeanGroups)(rows, start)

@@ -47,9 +47,9 @@ class MeanGroups(Groups):
         spreads = sums[:, SQUARES] - xp.sum(steps * offsets, axis=1)
         self._means = xp.where(vacant[:, None], self.centers, self._anchors + steps)
         # Not by way of the means, whose own rounding matters where the spread is a few units in their last place.
-        costs = spreads + self.weights * squared_norms(self.centers - self._anchors - steps)
+        self.costs = spreads + self.weights * squared_norms(self.centers - self._anchors - steps)
         worn = blurred | (sums[:, SQUARES_TRAFFIC] > WEAR * spreads + TINY)
-        totals = (xp.sum(xp.astype(values, xp.float64, copy=False)) for values in (costs, vacant, worn))
+        totals = (xp.sum(xp.astype(values, xp.float64, copy=False)) for values in (self.costs, vacant, worn))
         cost, empty, *rest = to_host(xp.concat([total[None] for total in (*totals, *others)])).tolist()
         self.cost, self.empty = max(cost, 0.0) * self.rows.space.metric.factor, int(empty)
         return list(rest)

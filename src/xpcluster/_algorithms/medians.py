@@ -5,11 +5,14 @@ histogram of the values still in question and keeps the bin that holds the media
 """
 
 import math
+from collections.abc import Callable
 
 from xpcluster._algorithms.assignment import closest
-from xpcluster._algorithms.groups import Groups, Membership, group_totals
+from xpcluster._algorithms.groups import Groups, Membership
 from xpcluster._arrays import Array, namespace, positions, to_host
 from xpcluster._kernels.block import OFFSETS, WEIGHT, Block, Brackets, Histogram
+from xpcluster._kernels.composed import group_totals
+from xpcluster._rows import Rows
 from xpcluster._rows.base import add
 
 LEAST_BINS, MOST_BINS = 4, 256
@@ -18,9 +21,17 @@ NO_WIDTH = 1e-300
 
 
 class MedianGroups(Groups):
+    def __init__(self, rows: Rows, centers: Array, rounded: Callable[[Array], Array]) -> None:
+        """Centres are kept `rounded` to the rows' own type, in which distances to them are taken.
+
+        That costs nothing: any value between the middle two is as good a median.
+        """
+        self._rounded = rounded
+        super().__init__(rows, rounded(centers))
+
     def assign(self, centers: Array) -> None:
         table, self._state = self.rows.scan(_reassign, add, self._state, centers)
-        self.weights, totals = table[:, WEIGHT], to_host(table)
+        self.weights, self.costs, totals = table[:, WEIGHT], table[:, OFFSETS], to_host(table)
         self.cost, self.changed = float(totals[:, OFFSETS].sum()), bool(totals[:, OFFSETS + 1].any())
         self.empty, self._weight = int((totals[:, WEIGHT] == 0).sum()), float(totals[:, WEIGHT].sum())
         self.centers, self.shift = centers, float(self.rows.xp.sum((centers - self.centers) ** 2)) ** 0.5
@@ -46,7 +57,7 @@ class MedianGroups(Groups):
             above, below = xp.minimum(above, xp.min(xp.where(later, found.least, xp.inf), axis=2)), through - inside
             low, high = xp.where(total > 0, low, self.centers), xp.where(total > 0, high, self.centers)
             if not xp.any(high - low > NO_WIDTH):
-                return xp.where((2 * through == total) & (total > 0), low / 2 + above / 2, low)
+                return self._rounded(xp.where((2 * through == total) & (total > 0), low / 2 + above / 2, low))
             brackets = Brackets(low, high, low, bins / xp.maximum(high - low, NO_WIDTH))
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from xpcluster._algorithms.alternate import alternate, drawn, everyone, raced
+from xpcluster._algorithms.shaking import auto_shakes, shake
 from xpcluster._algorithms.clara import clara, solve_on_sample
 from xpcluster._algorithms.fasterpam import fasterpam
 from xpcluster._algorithms.medoids import Descent, MedoidWatch
@@ -22,6 +23,7 @@ ALL_ROWS = 10_000  # Up to here "auto" searches all rows; their float32 matrix f
 ALL_ROWS_WORK = 1e11  # unless n² d, the work to fill it, is above this.
 CALLED_ROWS = 1000  # A Python function gives about a million distances a second.
 LEAST_SAMPLE, SAMPLE_PER_MEDOID, AMPLE_SAMPLE = 4000, 40, 12_000
+SPARSE_K = 8  # From here on most rows are untouched by a candidate, and it is quickest to read its column alone.
 POLISH_TOL = 1e-4
 CLARA_SAMPLES = 5
 MOST_RESTARTS = 5
@@ -33,7 +35,8 @@ class Plan:
     k: int
     method: str
     init: str | HostArray
-    n_init: int | None  # None: by the size.
+    n_init: int | None  # None here and below: by the size.
+    n_swaps: int | None
     sample_size: int | None
     max_iter: int
     rng: np.random.Generator
@@ -45,7 +48,15 @@ class Plan:
         if self.method == "clara":
             samples = min(self.n_init or CLARA_SAMPLES, self.max_iter)
             size = self.sample_size or (80 if rows.space.metric.term == CALLED else 1000) + 4 * self.k
-            return clara(rows, given, replace(self, n_init=1)._solve, size, samples, self.rng, self.watch)
+            return clara(
+                rows,
+                given,
+                replace(self, n_init=1, n_swaps=self.n_swaps or 0)._solve,
+                size,
+                samples,
+                self.rng,
+                self.watch,
+            )
         if self.method == "auto" and (size := self._sample_for(rows)):
             start = solve_on_sample(rows, *stand_in(rows, self.k, size, self.rng), self._solve, given)
             return alternate(rows, start, raced(rows, self.rng), self.max_iter, POLISH_TOL, self.watch)
@@ -68,18 +79,20 @@ class Plan:
         return replace(self, method="fasterpam", init=init, watch=None)._best_of_starts(few).medoids
 
     def _best_of_starts(self, rows: Rows) -> Descent:
-        init = (
-            ("build" if self.method == "pam" else "k-means++")
-            if isinstance(self.init, str) and self.init == "auto"
-            else self.init
-        )
-        fixed = not isinstance(init, str) or init == "build"
-        restarts = self.n_init or (min(max(1, RESTART_PAIRS // rows.n**2), MOST_RESTARTS))
-        swaps = Swaps(rows)  # All starts share its distances.
-        return min(
-            (self._descend(swaps, self._start(swaps, init)) for _ in range(1 if fixed else restarts)),
-            key=lambda descent: descent.cost,
-        )
+        init = self.init
+        if isinstance(init, str) and init == "auto":
+            init = "build" if self.method == "pam" else "k-means++"
+        # A method that is asked for by name is the textbook's, but for FasterPAM, which "auto" itself uses.
+        searched = isinstance(init, str) and self.method in ("auto", "fasterpam")
+        shakes = (auto_shakes(rows.n, self.k) if searched else 0) if self.n_swaps is None else self.n_swaps
+        restarts = self.n_init or (1 if shakes else min(max(1, RESTART_PAIRS // rows.n**2), MOST_RESTARTS))
+        if not isinstance(init, str) or init == "build":
+            restarts = 1
+        swaps = Swaps(rows if self.method == "alternate" else rows.measured(by_column=self.k >= SPARSE_K or shakes > 0))
+        starts = (self._start(swaps, init) for _ in range(restarts))
+        if shakes and 1 < self.k < rows.n:
+            starts = (shake(swaps.rows, start, shakes, self.rng) for start in starts)
+        return min((self._descend(swaps, start) for start in starts), key=lambda descent: descent.cost)
 
     def _start(self, swaps: Swaps, init: str | HostArray) -> HostArray:
         if not isinstance(init, str):

@@ -6,10 +6,10 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from xpcluster._algorithms.assignment import closest
-from xpcluster._algorithms.groups import group_totals
 from xpcluster._algorithms.results import Iteration
 from xpcluster._arrays import Array, HostArray, to_host
 from xpcluster._kernels.block import OFFSETS, WEIGHT, Block
+from xpcluster._kernels.composed import group_totals
 from xpcluster._rows import Rows
 from xpcluster._rows.base import add
 

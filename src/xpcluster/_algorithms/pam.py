@@ -24,19 +24,23 @@ def build(swaps: Swaps, k: int) -> HostArray:
 def pam(swaps: Swaps, start: HostArray, max_iter: int, watch: MedoidWatch | None = None) -> Descent:
     """In each iteration make the best of all swaps of a medoid for a row, until none lowers the cost."""
     swaps.start(start)
-    descent, gain = Descent(swaps.rows, start, watch), 1.0
-    while gain and len(descent.history) < max_iter:
-        slots, gains = _for_all_rows(swaps, lambda begin, end: np.stack(swaps.best_swaps(begin, end)))
+    descent, gain = Descent(swaps.candidates, start, watch), 1.0
+    while gain > 0 and len(descent.history) < max_iter:
+        slots, gains = _for_all_rows(swaps, lambda candidates: np.stack(swaps.best_swaps(candidates)))
         row = int(np.argmax(gains >= gains.max() * (1 - TIE)))
-        if gain := gains[row]:
+        before = swaps.cost()
+        if gains[row]:
             swaps.swap(int(slots[row]), row)
+        gain = before - swaps.cost()
         descent.add(swaps.medoids, swaps.cost())
     return descent
 
 
-def _for_all_rows(swaps: Swaps, price: Callable[[int, int], HostArray]) -> HostArray:
-    n = swaps.rows.n
-    return np.concatenate([price(begin, min(begin + swaps.width, n)) for begin in range(0, n, swaps.width)], axis=-1)
+def _for_all_rows(swaps: Swaps, price: Callable[[HostArray], HostArray]) -> HostArray:
+    n = swaps.candidates.n
+    return np.concatenate(
+        [price(np.arange(begin, min(begin + swaps.width, n))) for begin in range(0, n, swaps.width)], axis=-1
+    )
 
 
 def _last_least(values: HostArray) -> int:

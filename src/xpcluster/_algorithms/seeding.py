@@ -84,15 +84,14 @@ def _surprise(block: Block, centers: Array, typical: float) -> Array:
 
 
 def _come_closer(block: Block, gaps: Array | None, centers: Array) -> tuple[None, Array]:
-    pieces = block.pieces(8 * centers.shape[0] + 32)
-    closest = joined([block.kernels.nearest_two(piece.distances(centers)).near for _, piece in pieces])
+    closest = joined([block.kernels.nearest_two(tile).near for _, _, tile in block.distance_tiles(centers)])
     return None, closest if gaps is None else block.xp.minimum(gaps, closest)
 
 
 def _gains(block: Block, gaps: Array, candidates: Array) -> tuple[Array, Array]:
     """How much each candidate would lower the cost."""
     xp, gains = block.xp, 0.0
-    for at, piece in block.pieces(16 * candidates.shape[0]):
+    for at, piece, tile in block.distance_tiles(candidates):
         alone = NearestTwo(xp.zeros_like(gaps[at], dtype=xp.int32), gaps[at], gaps[at])
-        gains = gains - block.kernels.swap_deltas(piece.distances(candidates), alone, piece.weights, 1)[1, :]
+        gains = gains - block.kernels.swap_deltas(tile, alone, piece.weights, 1)[1, :]
     return gains, gaps

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xpcluster._algorithms.groups import group_totals
 from xpcluster._arrays import Array, HostArray, squared_norms, to_host
 from xpcluster._kernels.block import OFFSETS, WEIGHT, Block
+from xpcluster._kernels.composed import group_totals
 from xpcluster._rows import Rows
 
 
@@ -40,11 +40,12 @@ def calinski_harabasz(found: Spreads) -> float:
     return float(between * (total - k) / (within * (k - 1))) if within else 1.0
 
 
-def davies_bouldin(found: Spreads, means: Rows) -> float:
+def davies_bouldin(found: Spreads, rows: Rows) -> float:
     """The mean over clusters of the worst ratio of two radii to the gap between them (Davies and Bouldin, 1979).
 
-    `means` holds `found.means` under the Euclidean distance. Clusters with the same mean are not compared.
+    Clusters with the same mean are not compared.
     """
+    means = rows.of_points(rows.asarray(found.means))
     return (
         float(means.total(_worst_ratios, means.asarray(found.means), means.asarray(found.distances / found.weights)))
         / means.n

@@ -1,14 +1,12 @@
 """Silhouette widths (Rousseeuw, 1987): how much nearer a row is to its own cluster than to the next."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
-from xpcluster._algorithms.columns import MIRROR_WIDTH
-from xpcluster._algorithms.groups import group_totals
 from xpcluster._arrays import Array, HostArray, joined
-from xpcluster._kernels.block import OFFSETS, Block
+from xpcluster._kernels import composed
+from xpcluster._kernels.block import Block, Labelled
 from xpcluster._kernels.metrics import CALLED, GIVEN
 from xpcluster._rows import Rows
 
@@ -42,45 +40,36 @@ def _distance_sums(
 ) -> Iterator[tuple[HostArray, Array]]:
     """Stripes of the scored rows, each with its (k, stripe) sums of distances to the clusters."""
     groups = rows.asarray(labels)
-    # Tall tiles, with room for a few tables of k sums for each column.
-    width = max(1, min(int(rows.scratch**0.5) // 4, rows.scratch // (16 * max(k, rows.d)), MOST_STRIPE))
+    width = max(1, min(rows.scratch // (32 * max(k, rows.point_width)), MOST_STRIPE, max(256, rows.n // 32)))
     width = width // 16 * 16 or width
     # Each distance can serve both its rows, if there is room to keep the sums of the rows still to come.
-    mirrored = len(scored) == rows.n and rows.d >= MIRROR_WIDTH and rows.space.metric.term not in (GIVEN, CALLED)
-    mirrored = mirrored and 32 * k * rows.n <= min(rows.spare, MIRROR_BYTES)
+    mirrored = len(scored) == rows.n and rows.space.metric.term not in (GIVEN, CALLED)
+    mirrored = mirrored and 24 * k * rows.n <= min(rows.spare, MIRROR_BYTES) and k <= width * (rows.d + 8) // 32
     later = rows.asarray(np.zeros((k, rows.n))) if mirrored else None
     for begin in range(0, len(scored), width):
         stripe = scored[begin : begin + width]
-        if later is None:
-            yield stripe, rows.total(_sums, rows.take(stripe), groups, k)
-            continue
-        mine = groups[begin : begin + len(stripe)], None if weights is None else rows.asarray(weights[stripe])
-        (sums, parts), _ = rows.scan(_sums_both_ways, _both, None, rows.take(stripe), begin, *mine, groups, k)
-        yield stripe, later[:, : len(stripe)] + sums
-        later = (later + joined(parts, axis=1))[:, len(stripe) :] if begin + width < rows.n else None
+        mirror = None
+        if later is not None:
+            mirror = Labelled(
+                groups[begin : begin + len(stripe)], None if weights is None else rows.asarray(weights[stripe])
+            )
+        (sums, parts), _ = rows.scan(_sums, _both, None, groups, k, rows.take(stripe), mirror, begin if mirrored else 0)
+        yield stripe, sums if later is None else later[:, : len(stripe)] + sums
+        if later is not None and begin + width < rows.n:
+            later = later[:, width:] + joined(parts, axis=1)[:, width:]
 
 
-def _tiles(block: Block, points: Array, groups: Array, k: int) -> Iterator[tuple[Array, Array]]:
-    """Tiles of the distances, each with its sums by cluster."""
-    for _, piece in block.pieces(4 * points.shape[0]):
-        tile = piece.distances(points)
-        yield tile, group_totals(piece, tile, groups[piece.start : piece.start + len(piece)], k)[:, OFFSETS:]
-
-
-def _sums(block: Block, points: Array, groups: Array, k: int) -> Array:
-    return sum(sums for _, sums in _tiles(block, points, groups, k))
-
-
-def _sums_both_ways(
-    block: Block, _: None, points: Array, begin: int, labels: Array, weights: Array | None, groups: Array, k: int
+def _sums(
+    block: Block, _: None, groups: Array, k: int, points: Array, mirror: Labelled | None, begin: int
 ) -> tuple[tuple[Array, list[Array]], None]:
     """Over the rows from `begin` on: the stripe's sums, and what the stripe adds to each of those rows' own."""
-    total, parts = 0.0, []
-    if begin < block.start + len(block):
-        for tile, sums in _tiles(block.rows(slice(max(begin - block.start, 0), len(block))), points, groups, k):
-            total = total + sums
-            parts.append(group_totals(replace(block, weights=weights), tile.T, labels, k)[:, OFFSETS:])
-    return (total, parts), None
+    end = block.start + len(block)
+    if begin >= end:
+        return (0.0, []), None
+    block = block.rows(slice(max(begin - block.start, 0), len(block)))
+    kernels = composed if block.space.metric.term in (GIVEN, CALLED) else block.kernels
+    sums, part = kernels.group_distances(block, groups[block.start : end], k, points, mirror)
+    return (sums, [part]), None
 
 
 def _both(a: tuple[Array, list[Array]], b: tuple[Array, list[Array]]) -> tuple[Array, list[Array]]:

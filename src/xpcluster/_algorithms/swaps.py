@@ -1,117 +1,128 @@
-"""A set of medoids, and what it would cost to swap any of them for any row.
+"""A set of medoids, and what it would cost to swap any of them for any candidate.
 
 Each row remembers its nearest and second nearest medoid. One look at a candidate's column of distances then prices
 all k swaps at once (Schubert and Rousseeuw, "Fast and eager k-medoids clustering", 2021).
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from xpcluster._algorithms.columns import Columns
-from xpcluster._algorithms.groups import column_totals
 from xpcluster._arrays import Array, HostArray, joined, replaced, to_host
 from xpcluster._kernels.block import Block, NearestTwo
+from xpcluster._kernels.composed import column_totals
 from xpcluster._rows import Rows, State
 from xpcluster._rows.base import add, ignore
 
 NOISE = (
     1e-10  # A gain this small beside the sums that gave it may be rounding, and would let two swaps undo each other.
 )
-
-
-@dataclass
-class _Kept:
-    columns: Columns
-    two: NearestTwo = field(init=False)
+MOST_WIDTH = 4096
 
 
 class Swaps:
-    """For rows that are few enough for each to meet every other."""
+    """`rows` bear the cost, and medoids are numbers of `candidates`, which are the same rows unless given."""
 
-    medoids: HostArray
+    def __init__(self, rows: Rows, candidates: Rows | None = None) -> None:
+        self.rows, self.candidates = rows, candidates or rows
+        self.medoids = np.empty(0, np.int64)
+        self._state: State = None  # A `NearestTwo` for each block.
 
-    def __init__(self, rows: Rows) -> None:
-        self.rows, self.width = rows, Columns.width_for(rows)
-        self._state: State = rows.scan(lambda block, _: (None, _Kept(Columns(rows, block))), ignore, None)[1]
+    @property
+    def width(self) -> int:
+        """How many candidates to price at once, at most."""
+        return max(1, min(MOST_WIDTH, self.rows.scratch // (16 * (len(self.medoids) + self.rows.point_width))))
 
     def start(self, medoids: HostArray) -> None:
-        self.medoids, self.points = medoids.copy(), self.rows.take(medoids)
-        self._each(_start, self.points)
+        self.medoids = medoids.copy()
+        _, self._state = self.rows.scan(_start, ignore, None, self.candidates.take(medoids))
 
     def cost(self) -> float:
-        return float(self._each(_cost))
+        return float(self._total(_cost))
 
-    def totals(self, begin: int, end: int) -> HostArray:
-        """For each row from `begin` to `end`, the cost with it as the only medoid."""
-        return to_host(self._each(_totals, begin, end))
+    def totals(self, candidates: HostArray) -> HostArray:
+        """For each candidate, the cost with it as the only medoid."""
+        return to_host(self.rows.total(column_distances, self.candidates.take(candidates)))
 
-    def additions(self, begin: int, end: int) -> HostArray:
-        """For each of those rows, the change in cost if it became one more medoid."""
-        return to_host(self._each(_deltas, begin, end, len(self.medoids))[-1, :])
+    def additions(self, candidates: HostArray) -> HostArray:
+        """For each candidate, the change in cost if it became one more medoid."""
+        return to_host(self._deltas(candidates)[-1, :])
 
-    def best_swaps(self, begin: int, end: int) -> tuple[HostArray, HostArray]:
-        """For each of those rows, the slot of the medoid it would best replace, and the gain: 0 if there is none."""
-        xp, deltas = self.rows.xp, self._each(_deltas, begin, end, len(self.medoids))
+    def best_swaps(self, candidates: HostArray) -> tuple[HostArray, HostArray]:
+        """For each candidate, the slot of the medoid that it would best replace, and the gain: 0 if there is none."""
+        xp, deltas = self.rows.xp, self._deltas(candidates)
         slots = xp.astype(xp.argmin(deltas[:-1, :], axis=0), xp.float64)
         slots, loss, change = to_host(xp.stack([slots, xp.min(deltas[:-1, :], axis=0), deltas[-1, :]]))
-        gains = -change - loss
-        return slots.astype(np.int64), np.where(gains > NOISE * loss, gains, 0.0)
+        gains = -change - np.maximum(loss, 0)
+        return slots.astype(np.int64), np.where(gains > NOISE * -change, gains, 0.0)
 
-    def swap(self, slot: int, row: int) -> None:
-        """Put `row` in a slot. Slot k adds a medoid."""
-        xp, k = self.rows.xp, len(self.medoids)
-        old = int(self.medoids[slot]) if slot < k else None
-        self.medoids = np.concatenate([self.medoids[:slot], [row], self.medoids[slot + 1 :]])
-        after = [self.points[slot + 1 :, :]] if slot + 1 < k else []
-        self.points = xp.concat([self.points[:slot, :], self.rows.take(np.array([row])), *after])
-        self._each(_swap, slot, old, row, self.points)
+    def swap(self, slot: int, candidate: int) -> None:
+        """Put a candidate in a slot. Slot k adds a medoid."""
+        old, new = self.medoids[slot : slot + 1], np.array([candidate])
+        self.medoids = np.concatenate([self.medoids[:slot], new, self.medoids[slot + 1 :]])
+        changes, points = self.candidates.take(np.concatenate([new, old])), self.candidates.take(self.medoids)
+        _, self._state = self.rows.scan(_swap, ignore, self._state, slot, changes, points)
 
-    def _each(self, function: Callable[..., Any], *shared: Any) -> Any:
-        total, self._state = self.rows.scan(
-            lambda block, kept: (function(block, kept, *shared), kept), add, self._state
-        )
+    def _deltas(self, candidates: HostArray) -> Array:
+        return self._total(_deltas, self.candidates.take(candidates), len(self.medoids))
+
+    def _total(self, function: Callable[..., Any], *shared: Any) -> Any:
+        total, self._state = self.rows.scan(_look, add, self._state, function, *shared)
         return total
 
 
-def _nearest_two(block: Block, points: Array) -> NearestTwo:
-    pieces = block.pieces(16 * points.shape[0] + 32)
-    found = (block.kernels.nearest_two(piece.distances(points)) for _, piece in pieces)
+def column_distances(block: Block, points: Array) -> Array:
+    """For each point, the weighted sum of the rows' distances to it."""
+    return sum(column_totals(piece, matrix) for _, piece, matrix in block.distance_tiles(points))
+
+
+def _look(block: Block, two: NearestTwo, function: Callable[..., Any], *shared: Any) -> tuple[Any, NearestTwo]:
+    return function(block, two, *shared), two
+
+
+def _nearest_two(block: Block, points: Array, index: Array | None = None) -> NearestTwo:
+    found = (block.kernels.nearest_two(matrix) for _, _, matrix in block.distance_tiles(points, index))
     return NearestTwo(*(joined(list(parts)) for parts in zip(*found, strict=True)))
 
 
-def _start(block: Block, kept: _Kept, points: Array) -> int:
-    kept.two = _nearest_two(block, points)
-    return 0
+def _start(block: Block, _: None, points: Array) -> tuple[None, NearestTwo]:
+    return None, _nearest_two(block, points)
 
 
-def _cost(block: Block, kept: _Kept) -> Array:
-    return block.xp.sum(block.weigh(block.xp.astype(kept.two.near, block.xp.float64)))
+def _cost(block: Block, two: NearestTwo) -> Array:
+    return block.xp.sum(block.weigh(block.xp.astype(two.near, block.xp.float64)))
 
 
-def _totals(block: Block, kept: _Kept, begin: int, end: int) -> Array:
-    return joined([column_totals(block, matrix) for matrix in kept.columns.between(block, begin, end)])
+def _deltas(block: Block, two: NearestTwo, points: Array, k: int) -> Array:
+    tiles = block.distance_tiles(points)
+    return reduce(
+        add,
+        (
+            block.kernels.swap_deltas(matrix, NearestTwo(*(part[at] for part in two)), piece.weights, k)
+            for at, piece, matrix in tiles
+        ),
+    )
 
 
-def _deltas(block: Block, kept: _Kept, begin: int, end: int, k: int) -> Array:
-    matrices = kept.columns.between(block, begin, end)
-    return joined([block.kernels.swap_deltas(matrix, kept.two, block.weights, k) for matrix in matrices], axis=1)
-
-
-def _swap(block: Block, kept: _Kept, slot: int, old: int | None, new: int, points: Array) -> int:
-    xp, (labels, near, second) = block.xp, kept.two
-    found = kept.columns.one(block, new)
-    two = xp.where(found < near, slot, labels), xp.minimum(near, found), xp.minimum(second, xp.maximum(near, found))
-    kept.two = NearestTwo(*two)
-    if old is not None:
-        # Only rows that had the old medoid among their nearest two must meet all medoids again.
-        stale = (labels == slot) | (kept.columns.one(block, old) * (1 - 1e-5) <= second)
+def _swap(block: Block, before: NearestTwo, slot: int, changes: Array, points: Array) -> tuple[None, NearestTwo]:
+    """`changes` holds the new medoid, and then the one it replaces, if any."""
+    xp, (labels, near, second), columns = block.xp, before, block.distances(changes)
+    new = columns[:, 0]
+    own = labels == slot
+    two = (
+        xp.where(new < near, slot, labels),
+        xp.where(own, new, xp.minimum(near, new)),
+        xp.where(own, second, xp.minimum(second, xp.maximum(near, new))),
+    )
+    if changes.shape[0] == 2:
+        # A row must meet all medoids again only if the old one was among its nearest two, and the new one is not.
+        stale = (columns[:, 1] <= second) & (new > second)
         (index,) = xp.nonzero(stale)
         if index.shape[0]:
-            fresh = _nearest_two(block.rows(index), points)
-            kept.two = NearestTwo(
+            fresh = _nearest_two(block, points, index)
+            return None, NearestTwo(
                 *(replaced(part, stale, index, values) for part, values in zip(two, fresh, strict=True))
             )
-    return 0
+    return None, NearestTwo(*two)

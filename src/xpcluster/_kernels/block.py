@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from xpcluster._arrays import Array, beside, namespace, take_rows, to_host
+from xpcluster._arrays import Array, HostArray, beside, namespace, take_rows, to_host
 from xpcluster._kernels.metrics import GIVEN, call_on_pairs
 from xpcluster._kernels.space import Space
 
@@ -24,6 +24,11 @@ class NearestTwo(NamedTuple):
     labels: Array
     near: Array
     second: Array  # Infinite if there is one column only.
+
+
+class Labelled(NamedTuple):
+    labels: Array
+    weights: Array | None
 
 
 class Brackets(NamedTuple):
@@ -65,6 +70,17 @@ class Kernels(Protocol):
 
     def distances(self, block: "Block", points: Array) -> Array:
         """The space's distance from each row to each point, by differences, in `block.distance_type`."""
+
+    def distance_matrix(self, block: "Block") -> Array:
+        """The same between the block's own rows."""
+
+    def group_distances(
+        self, block: "Block", labels: Array, k: int, points: Array, mirror: Labelled | None
+    ) -> tuple[Array, Array | None]:
+        """Each group's weighted sum of distances to each point, (k, points), in float64.
+
+        If `mirror` puts the points in groups too, also each of those groups' sum to each row, (k, rows).
+        """
 
     def nearest_two(self, distances: Array) -> NearestTwo:
         """In each row of a matrix: the column of the least entry, the first of equals, and the least two entries."""
@@ -145,16 +161,32 @@ class Block:
         """The rows, or those of `index`, in float64 and in the block's space."""
         return self.space.enter(self.data if index is None else take_rows(self.data, index))
 
+    def distance_tiles(self, points: Array, index: Array | None = None) -> Iterator[tuple[slice, "Block", Array]]:
+        """`distances` for as many rows at a time as fit in the scratch: of the block, or of those in `index`."""
+        if index is None:
+            in_place = (
+                self.space.metric.term == GIVEN and self.data.dtype == self.distance_type and _run(points) is not None
+            )
+            for at, piece in self.pieces(1 if in_place else 12 * points.shape[0] + 16):
+                yield at, piece, piece.distances(points)
+            return
+        given = self.space.metric.term == GIVEN
+        step = max(1, self.scratch // (12 * points.shape[0] + (0 if given else 8 * self.width)))
+        for begin in range(0, index.shape[0], step):
+            at = slice(begin, min(begin + step, index.shape[0]))
+            if given:
+                found = self.data[index[at][:, None], beside(index, _columns(points))[None, :]]
+                yield at, self, self.xp.astype(found, self.distance_type, copy=False)
+            else:
+                yield at, self, self.rows(index[at]).distances(points)
+
     def distances(self, points: Array) -> Array:
         """The space's distance from each row to each point, whether or not a kernel gives it."""
-        xp, metric = self.xp, self.space.metric
+        metric = self.space.metric
         if metric.term == GIVEN:
-            columns = to_host(points)[:, 0].astype(np.int64)
-            if (np.diff(columns) == 1).all():
-                found = self.data[:, int(columns[0]) : int(columns[-1]) + 1]
-            else:
-                found = take_rows(self.data.T, beside(self.data, columns)).T
-            return xp.astype(found, self.distance_type, copy=False)
+            run = _run(points)
+            found = self.data[:, run] if run else take_rows(self.data.T, beside(self.data, _columns(points))).T
+            return self.xp.astype(found, self.distance_type, copy=False)
         if metric.function is not None:
             return beside(self.data, call_on_pairs(metric.function, to_host(self.points()), to_host(points)))
         return self.kernels.distances(self, points)
@@ -168,6 +200,21 @@ class Block:
     def pieces(self, row_bytes: int) -> Iterator[tuple[slice, "Block"]]:
         """Cut the block so that `row_bytes` of temporaries for each row of a piece fit in the scratch."""
         step = max(1, self.scratch // row_bytes)
+        if step >= len(self):
+            yield slice(0, len(self)), self
+            return
         for begin in range(0, len(self), step):
             part = slice(begin, min(begin + step, len(self)))
             yield part, self.rows(part)
+
+
+def _columns(points: Array) -> HostArray:
+    """The points of a precomputed metric, as numbers of columns."""
+    return to_host(points)[:, 0].astype(np.int64, copy=False)
+
+
+def _run(points: Array) -> slice | None:
+    """The same as a slice, if they are consecutive."""
+    columns = _columns(points)
+    first, last = int(columns[0]), int(columns[-1])
+    return slice(first, last + 1) if last - first == len(columns) - 1 and (columns[1:] > columns[:-1]).all() else None

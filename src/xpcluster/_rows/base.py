@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar
 
 from xpcluster._arrays import Array, HostArray, to_host
+from xpcluster._kernels.metrics import GIVEN
 from xpcluster._kernels.space import Space
 
 Result = TypeVar("Result")
@@ -15,7 +16,7 @@ class Rows(ABC):
     """n weighted rows of d features, seen as float64 points in a space."""
 
     n: int
-    d: int  # The features of a point.
+    d: int  # The features of a row in the space.
     space: Space
     scratch: int  # Bytes that an algorithm may spend on its own temporaries,
     spare: int  # and on caches.
@@ -46,6 +47,21 @@ class Rows(ABC):
     @abstractmethod
     def subset(self, indices: HostArray, weights: HostArray | None) -> "Rows":
         """Some of the rows, with new weights. What `collect` gives for them is at hand, like a centre."""
+
+    @abstractmethod
+    def measured(self, by_column: bool) -> "Rows":
+        """The same rows as a precomputed matrix of their distances, if it fits in memory, and else themselves.
+
+        `by_column` asks for each column to be contiguous.
+        """
+
+    @property
+    def point_width(self) -> int:
+        return 1 if self.space.metric.term == GIVEN else self.d
+
+    @abstractmethod
+    def of_points(self, points: Array) -> "Rows":
+        """Points, such as centres, as rows of their own under the same distance."""
 
     @abstractmethod
     def within(self, space: Space) -> "Rows":

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from xpcluster._arrays import Array, HostArray, beside, joined, namespace, take_rows
+from xpcluster._kernels import composed
 from xpcluster._kernels.block import Block, Kernels
-from xpcluster._kernels.metrics import GIVEN
+from xpcluster._kernels.metrics import CALLED, GIVEN, METRICS
 from xpcluster._kernels.space import Space
 from xpcluster._rows.base import Result, Rows, State
 
@@ -65,7 +66,7 @@ class ResidentRows(Rows):
     def take(self, indices: HostArray) -> Array:
         index = indices if self.index is None else self.index[indices]
         if self.space.metric.term == GIVEN:
-            return self.asarray(index[:, None].astype(np.float64))
+            return index[:, None]  # Kept on the host, which is where slices are made.
         return self.space.enter(self._gather(index))
 
     def subset(self, indices: HostArray, weights: HostArray | None) -> Rows:
@@ -78,6 +79,30 @@ class ResidentRows(Rows):
             return rows
         budget = replace(self.budget, spare=self.budget.spare - size)
         return replace(rows, data=self._gather(index), index=None, budget=budget)
+
+    def measured(self, by_column: bool) -> Rows:
+        term = self.space.metric.term
+        if term == GIVEN:
+            return self
+        entry = self.xp.finfo(next(self._blocks()).distance_type).bits // 8
+        size = self.n**2 * entry
+        in_place = self.space.plain and self.index is None and self.xp is np
+        if size + self.n * self.d * (entry if in_place else 32) > self.budget.spare:
+            return self
+        data = self._bring(self.data) if self.index is None else self._gather(self.index)
+        block = Block(data, None, 0, self.space, self.kernels, self.budget.scratch, 0)
+        matrix = composed.distance_matrix(block) if term == CALLED else self.kernels.distance_matrix(block)
+        return replace(
+            self,
+            data=matrix.T if by_column and term != CALLED else matrix,  # It is symmetric.
+            space=Space(METRICS["precomputed"]),
+            budget=replace(self.budget, spare=self.budget.spare - size),
+            index=None,
+        )
+
+    def of_points(self, points: Array) -> Rows:
+        metric = replace(self.space.metric, unit=False, centered=False)
+        return replace(self, data=points, weights=None, space=Space(metric), index=None)
 
     def within(self, space: Space) -> Rows:
         return replace(self, space=space)

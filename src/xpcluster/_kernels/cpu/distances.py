@@ -1,140 +1,111 @@
-"""`distances` on the CPU: lanes run across the points, and four rows share each load of them."""
-
-from typing import Any
+"""`distances`, `distance_matrix` and `group_distances` on the CPU."""
 
 import numpy as np
 
 from xpcluster._arrays import HostArray
-from xpcluster._kernels.block import Block
+from xpcluster._kernels.block import Block, Labelled
 from xpcluster._kernels.cpu import threads
-from xpcluster._kernels.cpu.jit import inline, kernel, step
-from xpcluster._kernels.cpu.source import Source, fetch, source_of
+from xpcluster._kernels.cpu.jit import kernel
+from xpcluster._kernels.cpu.source import Source, read_only, source_of, weights_of
 from xpcluster._kernels.cpu.threads import take, turn
-from xpcluster._kernels.cpu.vectors import (
-    CACHE_LINE,
-    greatest,
-    least,
-    load_line,
-    magnitude,
-    multiply_add,
-    root,
-    store,
-    store_first,
-    where,
-    zeros_like,
-)
-from xpcluster._kernels.metrics import ABSOLUTE, CAPPED, GREATEST, SQUARE, UNEQUAL
+from xpcluster._kernels.cpu.tiles import TILE_ROWS, Measure, measure_for, measure_rows, panels_of, tile_work
+from xpcluster._kernels.cpu.vectors import convert, gather, lane_numbers, load, multiply_add, store
 
-TILE_ROWS = 32
+MIRROR_WIDTH = 24  # From this many features on, copying a distance across the diagonal beats computing it.
+MOST_PARTS = 32
 
 
-def distances(block: Block, points: HostArray) -> HostArray:
-    (m, d), dtype, metric = points.shape, np.dtype(block.distance_type), block.space.metric
-    lanes = CACHE_LINE // dtype.itemsize
-    panels = np.zeros((-(-m // lanes), d, lanes), dtype)
-    whole = m // lanes
-    panels[:whole] = points[: whole * lanes].reshape(whole, lanes, d).transpose(0, 2, 1)
-    panels[whole:, :, : m % lanes] = points[whole * lanes :].T
-    source, out = source_of(block), np.empty((len(block), m), dtype)
+def distances(block: Block, points: HostArray, lower: bool = False) -> HostArray:
+    source, panels = source_of(block), panels_of(block, points)
+    out = np.empty((len(block), len(points)), panels.dtype)
+    job = lambda tickets: _distances(source, measure_for(block, panels), lower, tickets, out)  # noqa: E731
+    threads.share(job, -(-len(block) // TILE_ROWS), tile_work(panels))
+    return out
 
-    def measure(tickets: HostArray) -> None:
-        stage, tile = np.empty(d, block.float_type), np.zeros((TILE_ROWS, d), dtype)
-        _distances(source, panels, metric.term, metric.root, metric.factor, tickets, stage, tile, out)
 
-    threads.share(measure, -(-len(block) // TILE_ROWS), TILE_ROWS * 2 * len(panels) * lanes * (d + 8))
+def distance_matrix(block: Block) -> HostArray:
+    mirrored, n = block.width >= MIRROR_WIDTH, len(block)
+    out = distances(block, block.data if block.space.plain else block.points(), lower=mirrored)
+    if mirrored:
+        threads.share(lambda tickets: _mirror(tickets, out), -(-n // TILE_ROWS), 32 * TILE_ROWS * n)
     return out
 
 
 @kernel
-def _distances(
-    source: Source,
-    panels: HostArray,
-    term: int,
-    rooted: bool,
-    factor: float,
-    tickets: HostArray,
-    stage: HostArray,
-    tile: HostArray,
-    out: HostArray,
-) -> None:
+def _distances(source: Source, how: Measure, lower: bool, tickets: HostArray, out: HostArray) -> None:
+    """With `lower`, only up to the diagonal's tile."""
     for _ in turn(tickets):
         first = take(tickets) * TILE_ROWS
         if first < 0:
             return
-        part = out[first : first + TILE_ROWS]
-        for r in range(len(part)):
-            row = fetch(source, first + r, stage)
-            for j in range(len(row)):
-                tile[r, j] = row[j]
-        _measure(tile, panels, term, rooted, factor, part)
+        columns = min(first + TILE_ROWS, out.shape[1]) if lower else out.shape[1]
+        measure_rows(source, first, how, out[first : first + TILE_ROWS], columns)
 
 
-@step
-def _measure(tile: HostArray, panels: HostArray, term: int, rooted: bool, factor: float, out: HostArray) -> None:
-    # Each call is inlined with its term as a constant, which leaves no test of it in the loops.
-    if term == SQUARE:
-        _measure_by(SQUARE, tile, panels, rooted, factor, out)
-    elif term == ABSOLUTE:
-        _measure_by(ABSOLUTE, tile, panels, rooted, factor, out)
-    elif term == GREATEST:
-        _measure_by(GREATEST, tile, panels, rooted, factor, out)
-    elif term == UNEQUAL:
-        _measure_by(UNEQUAL, tile, panels, rooted, factor, out)
-    else:
-        _measure_by(CAPPED, tile, panels, rooted, factor, out)
+@kernel
+def _mirror(tickets: HostArray, matrix: HostArray) -> None:
+    """Copy the tiles below the diagonal to those above, one tile at a time so that both stay in the cache."""
+    n = np.uint64(len(matrix))
+    for _ in turn(tickets):
+        first = take(tickets) * TILE_ROWS
+        if first < 0:
+            return
+        for left in range(first + TILE_ROWS, len(matrix), TILE_ROWS):
+            for i in range(np.uint64(first), np.uint64(first + TILE_ROWS)):
+                for j in range(np.uint64(left), min(np.uint64(left + TILE_ROWS), n)):
+                    matrix[i, j] = matrix[j, i]
 
 
-@inline
-def _measure_by(term: int, tile: HostArray, panels: HostArray, rooted: bool, factor: float, out: HostArray) -> None:
-    (count, d, lanes), (height, m) = panels.shape, out.shape
-    zero = zeros_like(load_line(panels, 0))
-    for panel in range(count):
-        width = m - panel * lanes
-        for r in range(0, height, 4):
-            a = b = c = e = zero, zero
-            for j in range(d):
-                y = load_line(panels, (panel * d + j) * lanes)
-                a, b = _add(term, a, y - tile[r, j]), _add(term, b, y - tile[r + 1, j])
-                c, e = _add(term, c, y - tile[r + 2, j]), _add(term, e, y - tile[r + 3, j])
-            at = r * m + panel * lanes
-            _put(out, at, width, lanes, _finish(term, a, d, rooted, factor))
-            if r + 1 < height:
-                _put(out, at + m, width, lanes, _finish(term, b, d, rooted, factor))
-            if r + 2 < height:
-                _put(out, at + 2 * m, width, lanes, _finish(term, c, d, rooted, factor))
-            if r + 3 < height:
-                _put(out, at + 3 * m, width, lanes, _finish(term, e, d, rooted, factor))
+def group_distances(
+    block: Block, labels: HostArray, k: int, points: HostArray, mirror: Labelled | None
+) -> tuple[HostArray, HostArray | None]:
+    """No distance leaves the cache. Rows are cut into parts by their number alone, so threads change no bit."""
+    n, m, source, panels = len(block), len(points), source_of(block), panels_of(block, points)
+    tiles, width = -(-n // TILE_ROWS), -(-m // 16) * 16
+    parts = max(1, min(tiles, n // (8 * k), MOST_PARTS, block.scratch // (16 * k * width)))
+    by_part, by_row = np.zeros((parts, k, width)), np.zeros((k if mirror else 0, n))
+    rows = read_only(labels), weights_of(block.weights)
+    columns = (read_only(mirror.labels), weights_of(mirror.weights)) if mirror else (rows[0][:0], weights_of(None))
+
+    def job(tickets: HostArray) -> None:
+        found = np.zeros((TILE_ROWS, width + 16), panels.dtype)  # The extra line keeps a column out of one cache set.
+        _group_distances(source, measure_for(block, panels), m, *rows, *columns, tickets, found, by_part, by_row)
+
+    threads.share(job, parts, tile_work(panels) * tiles // parts)
+    return np.add.reduce(by_part)[:, :m], by_row if mirror else None
 
 
-@inline
-def _add(term: int, so_far: tuple[Any, Any], gaps: Any) -> tuple[Any, Any]:
-    sums, counts = so_far
-    if term == SQUARE:
-        return multiply_add(gaps, gaps, sums), counts
-    if term == ABSOLUTE:
-        return sums + magnitude(gaps), counts
-    if term == GREATEST:
-        return greatest(sums, magnitude(gaps)), counts
-    ones = zeros_like(gaps) + 1
-    if term == UNEQUAL:
-        return sums + where(gaps != 0, ones, 0), counts
-    present = gaps <= gaps  # Not so for NaN.
-    return sums + where(present, least(magnitude(gaps), 1), 0), counts + where(present, ones, 0)
-
-
-@inline
-def _finish(term: int, so_far: tuple[Any, Any], d: int, rooted: bool, factor: float) -> Any:
-    sums, counts = so_far
-    if term == UNEQUAL:
-        return sums / d
-    if term == CAPPED:
-        return where(counts > 0, sums / counts, 1)
-    return root(sums) if rooted else sums * factor
-
-
-@inline
-def _put(out: HostArray, at: int, width: int, lanes: int, values: Any) -> None:
-    if width >= lanes:
-        store(out, at, values)
-    else:  # A masked store is slow on some chips.
-        store_first(out, at, width, values)
+@kernel
+def _group_distances(
+    source: Source,
+    how: Measure,
+    m: int,
+    labels: HostArray,
+    weights: HostArray,
+    point_labels: HostArray,
+    point_weights: HostArray,
+    tickets: HostArray,
+    found: HostArray,
+    by_part: HostArray,
+    by_row: HostArray,
+) -> None:
+    n = len(labels)
+    for _ in turn(tickets):
+        part = take(tickets)
+        if part < 0:
+            return
+        end = n * (part + 1) // len(by_part)
+        for first in range(n * part // len(by_part), end, TILE_ROWS):
+            height = min(TILE_ROWS, end - first)
+            measure_rows(source, first, how, found[:height], m)
+            for r in range(height):
+                sums, weight = by_part[part, labels[first + r]], weights[first + r] if len(weights) else 1.0
+                for j in range(0, m, 16):
+                    store(sums, j, multiply_add(convert(load(found[r], j, 16), np.float64), weight, load(sums, j, 16)))
+            for j in range(len(point_labels)):
+                sums, weight = by_row[point_labels[j]][first:], point_weights[j] if len(point_weights) else 1.0
+                for r in range(0, height - 7, 8):
+                    column = convert(gather(found, (lane_numbers(8) + r) * found.shape[1] + j), np.float64)
+                    store(sums, r, multiply_add(column, weight, load(sums, r, 8)))
+                for r in range(height & -8, height):
+                    sums[r] += weight * found[r, j]

@@ -64,6 +64,11 @@ def read_only(array: HostArray) -> HostArray:
     return view
 
 
+def weights_of(weights: HostArray | None) -> HostArray:
+    """Kernels take an empty array for no weights, which spares them a second compilation."""
+    return read_only(np.empty(0) if weights is None else weights)
+
+
 def source_of(block: Block) -> Source:
     data, space = read_only(block.data), block.space
     if space.plain and data.dtype == block.float_type and data.flags.c_contiguous and data.flags.aligned:

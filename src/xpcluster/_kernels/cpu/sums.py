@@ -7,7 +7,16 @@ from xpcluster._kernels.block import OFFSETS, SQUARES, SQUARES_TRAFFIC, WEIGHT, 
 from xpcluster._kernels.cpu import threads
 from xpcluster._kernels.cpu.jit import inline, kernel
 from xpcluster._kernels.cpu.lists import SPARE, append
-from xpcluster._kernels.cpu.source import AHEAD_BYTES, Source, announce, fetch, offsets_at, read_only, source_of
+from xpcluster._kernels.cpu.source import (
+    AHEAD_BYTES,
+    Source,
+    announce,
+    fetch,
+    offsets_at,
+    read_only,
+    source_of,
+    weights_of,
+)
 from xpcluster._kernels.cpu.threads import take, turn
 from xpcluster._kernels.cpu.vectors import filled, load, multiply_add, store, total, where
 
@@ -16,7 +25,6 @@ ROWS_PER_GROUP = 256  # A part's table repays clearing and adding up when it ser
 PART_VALUES = 1 << 18
 MOST_PARTS = 32
 MOVE_WORK = 10  # For each value of a row, in multiply-adds, where about one row in five moves.
-_NO_WEIGHTS = np.empty(0)
 
 
 def group_sum(block: Block, anchors: HostArray, labels: HostArray, previous: HostArray | None) -> HostArray:
@@ -33,8 +41,7 @@ def group_sum(block: Block, anchors: HostArray, labels: HostArray, previous: Hos
     sharers = min(
         k, max(1, min(threads.thread_count() // parts, work // threads.LEAST_WORK), work // (parts * threads.MOST_WORK))
     )
-    weights = read_only(_NO_WEIGHTS if block.weights is None else block.weights)
-    known = source_of(block), weights, read_only(np.ascontiguousarray(anchors))
+    known = source_of(block), weights_of(block.weights), read_only(np.ascontiguousarray(anchors))
     moves = labels, labels if previous is None else previous, previous is None
     threads.share(
         lambda tickets: _add_movers(

@@ -229,17 +229,24 @@ def shuffle(_: Any, first: Any, second: Any, lanes: Any) -> Any:
     return emits(Vector(first.dtype, len(picks))(first, second, lanes), lambda e, a, b, _: e.shuffle(a, b, picks))
 
 
-@intrinsic
-def total(_: Any, vector: Any) -> Any:
-    """The sum of the lanes, by halving."""
-
+def _by_halving(vector: Vector, merge: Callable[[Emitter, Any, Any], Any]) -> Any:
     def emit(e: Emitter, v: Any) -> Any:
         while (count := v.type.count) > 1:
-            halves = e.shuffle(v, v, range(count // 2)), e.shuffle(v, v, range(count // 2, count))
-            v = _instruction("add", "fadd")(e, *halves)
+            v = merge(e, e.shuffle(v, v, range(count // 2)), e.shuffle(v, v, range(count // 2, count)))
         return e.builder.extract_element(v, INT32(0))
 
     return emits(vector.dtype(vector), emit)
+
+
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of the lanes."""
+    return _by_halving(vector, _instruction("add", "fadd"))
+
+
+@intrinsic
+def lowest(_: Any, vector: Any) -> Any:
+    return _by_halving(vector, lambda e, a, b: e.builder.select(_compare(e, "<", a, b), a, b))
 
 
 @intrinsic

@@ -1,5 +1,6 @@
 """The primitives for CuPy arrays, in Triton."""
 
+from xpcluster._kernels.composed import distance_matrix, group_distances
 from xpcluster._kernels.cuda.distances import distances
 from xpcluster._kernels.cuda.histogram import group_histogram
 from xpcluster._kernels.cuda.matrices import nearest_two, swap_deltas
@@ -8,6 +9,8 @@ from xpcluster._kernels.cuda.rowwise import magnitudes, own_distances
 from xpcluster._kernels.cuda.sums import group_sum
 
 __all__ = [
+    "distance_matrix",
+    "group_distances",
     "distances",
     "group_histogram",
     "group_sum",

@@ -1,11 +1,14 @@
 """The primitives in the array API alone: their definition, and what the tuned ones are tested against."""
 
+from xpcluster._kernels.composed import distance_matrix, group_distances
 from xpcluster._kernels.portable.direct import distances, magnitudes, nearest_two, own_distances
 from xpcluster._kernels.portable.histogram import group_histogram
 from xpcluster._kernels.portable.nearest import nearest
 from xpcluster._kernels.portable.sums import group_sum, swap_deltas
 
 __all__ = [
+    "distance_matrix",
+    "group_distances",
     "distances",
     "group_histogram",
     "group_sum",

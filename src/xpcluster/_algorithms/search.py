@@ -1,0 +1,111 @@
+"""The k-means search: move centres from where they are least useful to where the error is greatest.
+
+Small problems try one swap at a time, each repaired by single-row moves. Larger ones move many centres at once and
+repair by Lloyd's iteration, which suits a GPU (after Fritzke, "Breathing k-means", 2020).
+"""
+
+import os
+
+import numpy as np
+
+from xpcluster._algorithms import assignment
+from xpcluster._algorithms.groups import Groups
+from xpcluster._algorithms.lloyd import Stopping, descend
+from xpcluster._arrays import Array, HostArray, joined, positions, to_host
+from xpcluster._kernels import host
+from xpcluster._kernels.block import Block
+from xpcluster._kernels.metrics import METRICS
+from xpcluster._rows import Rows
+
+ONE_BY_ONE_VALUES = 1 << 18  # The rows are copied to the host for it.
+ONE_BY_ONE_WORK = float(os.environ.get("OW", 8e7))  # About what "auto" spends on it, in processor cycles.
+LEAST_SWAPS, SWAPS_PER_CENTER = 100, 25
+BATCH_SHARE = int(os.environ.get("BS", 10))  # A batch moves one centre in this many.
+BATCHES = int(os.environ.get("BN", 4))
+SETTLING = Stopping(max_iter=int(os.environ.get("SI", 10)), tol=1e-3)
+NUDGE = 0.01  # How far apart the halves of a split centre start, as a share of its distance to the next.
+
+
+def improve(rows: Rows, start: Array, swaps: int | None, rng: np.random.Generator) -> Array:
+    """Better centres, after trying so many swaps: None for as many as the size allows."""
+    n, (k, d) = rows.n, start.shape
+    if not 1 < k < n:
+        return start
+    # A swap touches some 30 clusters' worth of rows over its passes, and each row meets every centre.
+    affordable = int(ONE_BY_ONE_WORK / (n * (min(30 / k, 4) * (k * (d + 2) / 4 + 6 * d + 60) + 4 * d + 30)))
+    if rows.space.metric == METRICS["sqeuclidean"] and n * d <= ONE_BY_ONE_VALUES and affordable >= min(k, 30):
+        return _one_by_one(rows, start, swaps or min(affordable, max(LEAST_SWAPS, SWAPS_PER_CENTER * k)), rng)
+    batch = min(-(-k // BATCH_SHARE) + 1, k, n - k)
+    return _in_batches(rows, start, batch, BATCHES if swaps is None else -(-swaps // batch), rng)
+
+
+def _one_by_one(rows: Rows, start: Array, swaps: int, rng: np.random.Generator) -> Array:
+    weights, labels = rows.weights_on_host(), to_host(assignment.labels(rows, start))
+    present = np.flatnonzero(weights)
+    if len(np.unique(labels[present])) < start.shape[0]:  # Too few distinct rows, or a start that repeats one.
+        groups = descend(rows, start, SETTLING)
+        if groups.empty:
+            return start
+        labels = to_host(groups.labels())
+    points = to_host(rows.take(present))
+    return rows.asarray(
+        host.hartigan_search(points, weights[present], labels[present], start.shape[0], rng.random((swaps, 3)))
+    )
+
+
+def _in_batches(rows: Rows, start: Array, batch: int, count: int, rng: np.random.Generator) -> Array:
+    """Split the costliest clusters, settle, merge the closest pairs, settle; keep the result if it is better."""
+    groups = descend(rows, start, SETTLING)
+    best, cost, costs = groups.centers, groups.cost, to_host(groups.costs)
+    for _ in range(count):
+        del groups  # Its caches make room for the next.
+        groups = descend(rows, _split(rows, best, costs, batch, rng), SETTLING)
+        merged = _merge(rows, groups, batch)
+        del groups
+        groups = descend(rows, merged, SETTLING)
+        if groups.cost < cost:
+            best, cost, costs = groups.centers, groups.cost, to_host(groups.costs)
+    return best
+
+
+def _split(rows: Rows, centers: Array, costs: HostArray, count: int, rng: np.random.Generator) -> Array:
+    """Give a twin to costly clusters, drawn so that a failed batch is not tried again. Rows then pull the two apart."""
+    xp = rows.xp
+    chosen = np.argsort(-costs * rng.exponential(size=len(costs)) ** 0.5, stable=True)[:count]
+    parents = xp.take(centers, rows.asarray(chosen), axis=0)
+    # Towards a row, so the direction is one in which the data varies, and the step is on the data's scale.
+    twins = parents + NUDGE * (rows.take(rng.integers(rows.n, size=count)) - parents)
+    return xp.concat([centers, twins])
+
+
+def _merge(rows: Rows, groups: Groups, count: int) -> Array:
+    """Join the `count` cheapest pairs of neighbours, by Ward's criterion, and no cluster twice."""
+    centers, weights = to_host(groups.centers).copy(), to_host(groups.weights).copy()
+    while count:
+        found = rows.of_points(rows.asarray(centers)).map(
+            _cheapest_partner, rows.asarray(centers), rows.asarray(weights)
+        )
+        prices, partners = to_host(found).T
+        used, gone = np.zeros(len(centers), bool), []
+        for a in np.argsort(prices, stable=True)[: 2 * count]:
+            b = int(partners[a])
+            if len(gone) < count and not (used[a] or used[b]):
+                share = weights[b] / (weights[a] + weights[b] or 1.0)
+                centers[a] += share * (centers[b] - centers[a])
+                weights[a] += weights[b]
+                used[[a, b]] = True
+                gone.append(b)
+        centers, weights, count = np.delete(centers, gone, axis=0), np.delete(weights, gone), count - len(gone)
+    return rows.asarray(centers)
+
+
+def _cheapest_partner(block: Block, centers: Array, weights: Array) -> Array:
+    """For each centre of the block: the least cost of merging it with another, and that other."""
+    xp, parts = block.xp, []
+    for _, piece in block.pieces(48 * centers.shape[0]):
+        mine = weights[piece.start : piece.start + len(piece)][:, None]
+        prices = piece.distances(centers) * (mine * weights / xp.where(mine + weights > 0, mine + weights, 1.0))
+        itself = positions(centers) == positions(piece.data)[:, None] + piece.start
+        partners, least, _ = block.kernels.nearest_two(xp.where(itself, xp.inf, prices))
+        parts.append(xp.stack([least, xp.astype(partners, xp.float64)], axis=1))
+    return joined(parts)

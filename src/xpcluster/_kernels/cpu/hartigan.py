@@ -1,0 +1,230 @@
+"""Single-row moves (Hartigan and Wong, 1979), and swaps of a centre that they repair.
+
+Moving a row counts the shift of both means, so it finds gains where Lloyd's iteration has stopped. A row is looked
+at again only when its own cluster or its runner-up has changed, so a swap costs what it touches.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from xpcluster._arrays import HostArray
+from xpcluster._kernels.cpu.jit import inline, kernel, step
+from xpcluster._kernels.cpu.threads import MOST_WORK
+from xpcluster._kernels.cpu.vectors import (
+    convert,
+    filled,
+    lane_numbers,
+    load,
+    lowest,
+    multiply_add,
+    where,
+)
+
+MOST_PASSES = 100
+PATIENCE = 5.0  # A swap is given up once it is behind by this many times what the last pass gained.
+NOISE = 1e-10
+
+
+class Partition(NamedTuple):
+    """Views of two flat arrays, so that one is saved or restored by two copies."""
+
+    reals: HostArray
+    whole: HostArray
+    centers: HostArray  # [feature, cluster], padded to whole vectors.
+    masses: HostArray
+    charges: HostArray  # What a typical row pays for each unit of squared distance, to join each cluster.
+    margins: HostArray  # What each row would lose by going to its runner-up.
+    sizes: HostArray
+    labels: HostArray
+    rivals: HostArray
+
+
+class Data(NamedTuple):
+    points: HostArray
+    weights: HostArray
+    typical: float  # The weight of a typical row.
+    changed: HostArray  # For each cluster, the last pass in which it changed.
+    ends: HostArray  # The running total of the rows' costs, in the best partition.
+    uses: HostArray  # What each of its clusters saves.
+
+
+def _partition(n: int, k: int, d: int) -> Partition:
+    padded = -(-k // 8) * 8
+    reals, whole = np.zeros((d + 2) * padded + n), np.zeros(k + 2 * n, np.uint32)
+    centers, masses, charges, margins = np.split(reals, np.array([d, d + 1, d + 2]) * padded)
+    charges[k:] = np.nan  # No comparison favours the padding.
+    return Partition(reals, whole, centers.reshape(d, padded), masses, charges, margins, *np.split(whole, [k, k + n]))
+
+
+def search(points: HostArray, weights: HostArray, labels: HostArray, k: int, draws: HostArray) -> HostArray:
+    n, d = points.shape
+    now, best = _partition(n, k, d), _partition(n, k, d)
+    now.labels[:] = labels
+    data = Data(
+        np.require(points, float, "CW"),
+        weights,
+        float(np.median(weights)),
+        np.zeros(k, np.int64),
+        np.empty(n),
+        np.empty(k),
+    )
+    size = max(1, MOST_WORK // (40 * n * (k + 8) * (d + 2)))
+    for begin in range(0, max(len(draws), 1), size):
+        _search(data, now, best, draws[begin : begin + size], begin == 0)
+    _search(data, now, best, draws[:0], True)  # Every row once more, against every cluster.
+    return np.ascontiguousarray(best.centers[:, :k].T)
+
+
+@kernel
+def _search(data: Data, now: Partition, best: Partition, draws: HostArray, polish: bool) -> None:
+    if polish:
+        _measure(data, now)
+        _descend(data, now, -np.inf)
+        _keep(data, now, best)
+    k = len(now.sizes)
+    for draw in draws:
+        # Take away the less useful of two centres, and put it on a row drawn by its cost.
+        old, other, low, high = int(draw[0] * k), int(draw[1] * k), 0, len(data.ends) - 1
+        old = old if data.uses[old] <= data.uses[other] else other
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (low, middle) if data.ends[middle] > draw[2] * data.ends[-1] else (middle + 1, high)
+        cost = data.ends[-1]
+        # The running change in cost may have lost its digits to an outlier, so a gain is measured afresh.
+        if _descend(data, now, _swap(data, now, old, low)) < -NOISE * cost and _measure(data, now) < cost:
+            _keep(data, now, best)
+        else:
+            _copy(best, now)
+
+
+@step
+def _copy(source: Partition, target: Partition) -> None:
+    for i in range(len(source.reals)):
+        target.reals[i] = source.reals[i]
+    for i in range(len(source.whole)):
+        target.whole[i] = source.whole[i]
+
+
+@step
+def _keep(data: Data, now: Partition, best: Partition) -> None:
+    _measure(data, now)
+    _copy(now, best)
+    total = 0.0
+    for cluster in range(len(data.uses)):
+        data.uses[cluster] = 0
+    for i in range(len(data.ends)):
+        total += data.weights[i] * _gap(data, now, i, now.labels[i])
+        data.ends[i] = total
+        data.uses[now.labels[i]] += now.margins[i]
+
+
+@step
+def _measure(data: Data, now: Partition) -> float:
+    """Work out the centres from the labels, and return the cost."""
+    for cluster in range(len(now.sizes)):
+        now.sizes[cluster], now.masses[cluster], data.changed[cluster] = 0, 0.0, 0
+    for i in range(len(now.labels)):
+        _add(data, now, i, now.labels[i], data.weights[i], 0)
+    cost = 0.0
+    for i in range(len(now.labels)):
+        cost += data.weights[i] * _gap(data, now, i, now.labels[i])
+    return cost
+
+
+@inline
+def _gap(data: Data, now: Partition, i: int, cluster: int) -> float:
+    total = 0.0
+    for j in range(data.points.shape[1]):
+        gap = data.points[np.uint64(i), j] - now.centers[j, np.uint64(cluster)]
+        total += gap * gap
+    return total
+
+
+@inline
+def _add(data: Data, now: Partition, i: int, cluster: int, weight: float, time: int) -> None:
+    """Add a row to a cluster or, with a negative weight, take it out."""
+    now.sizes[cluster] += 1 if weight > 0 else -1
+    mass = max(now.masses[cluster] + weight, 0.0) if now.sizes[cluster] else 0.0
+    now.masses[cluster], now.charges[cluster], data.changed[cluster] = mass, mass / (mass + data.typical), time
+    share, alone = weight / mass if mass else 0.0, weight > 0 and now.sizes[cluster] == 1
+    for j in range(data.points.shape[1]):
+        value, center = data.points[i, j], now.centers[j, cluster]
+        now.centers[j, cluster] = value if alone else center + share * (value - center)
+
+
+@inline
+def _saving(data: Data, now: Partition, i: int) -> float:
+    """How much its cluster's cost would fall without row i."""
+    weight, mass = data.weights[i], now.masses[now.labels[i]]
+    if now.sizes[now.labels[i]] == 1 or mass <= weight:
+        return 0.0
+    return float(weight * mass / (mass - weight) * _gap(data, now, i, now.labels[i]))
+
+
+@inline
+def _price(data: Data, now: Partition, i: int, cluster: int) -> float:
+    """How much a cluster's cost would rise with row i."""
+    weight, mass = data.weights[i], now.masses[cluster]
+    return float(weight * mass / (mass + weight) * _gap(data, now, i, cluster))
+
+
+@inline
+def _move(data: Data, now: Partition, i: int, cluster: int, time: int) -> None:
+    _add(data, now, i, now.labels[i], -data.weights[i], time)
+    _add(data, now, i, cluster, data.weights[i], time)
+    now.rivals[i], now.labels[i] = now.labels[i], cluster
+
+
+@inline
+def _rival(data: Data, now: Partition, i: int) -> int:
+    """The cheapest other cluster for row i to join."""
+    d, padded = now.centers.shape
+    prices, clusters = filled(np.inf, np.float64, 8), filled(0, np.int64, 8)
+    for first in range(0, padded, 8):
+        sums = filled(0, np.float64, 8)
+        for j in range(d):
+            gaps = load(now.centers, j * padded + first, 8) - data.points[np.uint64(i), j]
+            sums = multiply_add(gaps, gaps, sums)
+        numbers, sums = convert(lane_numbers(8), np.int64) + first, sums * load(now.charges, first, 8)
+        better = (sums < prices) & (numbers != now.labels[i])
+        prices, clusters = where(better, sums, prices), where(better, numbers, clusters)
+    return int(lowest(where(prices <= lowest(prices), clusters, padded)))
+
+
+@step
+def _descend(data: Data, now: Partition, change: float) -> float:
+    """Make moves that gain, pass after pass. Return `change` plus theirs, as soon as that looks sure to stay above 0."""
+    for time in range(1, MOST_PASSES):
+        gain = 0.0
+        for i in range(len(now.labels)):
+            if max(data.changed[now.labels[i]], data.changed[now.rivals[i]]) < time - 1:
+                continue
+            now.rivals[i] = rival = _rival(data, now, i)
+            saving, price = _saving(data, now, i), _price(data, now, i, rival)
+            now.margins[i] = abs(price - saving)
+            if price < saving * (1 - NOISE):
+                _move(data, now, i, rival, time)
+                gain += saving - price
+        change -= gain
+        if gain == 0 or (time > 1 and change > PATIENCE * gain):
+            break
+    return change
+
+
+@step
+def _swap(data: Data, now: Partition, cluster: int, row: int) -> float:
+    """Send a cluster's rows to their runners-up, start it anew at `row`, and return the change in cost."""
+    change = 0.0
+    for other in range(len(now.sizes)):
+        data.changed[other] = -1
+    for i in range(len(now.labels)):
+        if now.labels[i] == cluster:
+            change += _price(data, now, i, now.rivals[i]) - _saving(data, now, i)
+            _move(data, now, i, now.rivals[i], 0)
+    change -= _saving(data, now, row)
+    _move(data, now, row, cluster, 0)
+    for i in range(len(now.labels)):
+        if i != row and _gap(data, now, i, cluster) < 2 * _gap(data, now, i, now.labels[i]):
+            now.rivals[i] = cluster
+    return change

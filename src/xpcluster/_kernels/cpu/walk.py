@@ -1,0 +1,123 @@
+"""A walk over swaps of medoids that accepts small losses, so as to leave a local optimum and descend to another."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from xpcluster._arrays import HostArray
+from xpcluster._kernels.cpu.jit import inline, kernel, step
+from xpcluster._kernels.cpu.lists import SPARE, append
+from xpcluster._kernels.cpu.matrices import BATCH, least_two_of, nearest_two, price_column, removal_losses
+from xpcluster._kernels.cpu.source import read_only
+from xpcluster._kernels.cpu.vectors import least, load
+
+
+class _State(NamedTuple):
+    table: HostArray  # [slot, row]
+    weights: HostArray
+    medoids: HostArray
+    best: HostArray
+    costs: HostArray  # Now, and the best.
+    labels: HostArray
+    nears: HostArray
+    seconds: HostArray
+    losses: HostArray
+    deltas: HostArray
+    touched: HostArray
+
+
+class Walk:
+    def __init__(self, table: HostArray, weights: HostArray, medoids: HostArray) -> None:
+        two, k = nearest_two(table.T), len(medoids)
+        costs = np.full(2, (weights * two.near).sum())
+        sums = np.empty(k + 1), np.empty(k + 1), np.empty(BATCH + SPARE, np.uint16)
+        self._state = _State(table.copy(), read_only(weights), medoids.copy(), medoids.copy(), costs, *two, *sums)
+
+    @property
+    def best(self) -> HostArray:
+        return self._state.best
+
+    @property
+    def cost(self) -> float:
+        return float(self._state.costs[0])
+
+    @property
+    def best_cost(self) -> float:
+        return float(self._state.costs[1])
+
+    def offer(self, columns: HostArray, first: int, allowances: HostArray) -> None:
+        """Offer each candidate from `first` on two swaps, and make one if it loses less than its allowance.
+
+        One is for the medoid of the candidate's own cluster, and one for the best of the others: without the second,
+        the first would nearly always win, and no medoid would ever move far. `columns` and `allowances` have a row
+        for each candidate.
+        """
+        _offer(self._state, read_only(np.ascontiguousarray(columns)), first, np.ascontiguousarray(allowances))
+
+
+@kernel
+def _offer(state: _State, columns: HostArray, first: int, allowances: HostArray) -> None:
+    k, two = len(state.medoids), (state.labels, state.nears, state.seconds)
+    removal_losses(*two, state.weights, state.losses)
+    state.costs[0] = _cost(state)
+    for at in range(len(columns)):
+        column, deltas = columns[at], state.deltas
+        price_column(column, 0, *two, state.weights, state.losses, state.touched, deltas)
+        if deltas[k] >= 0:  # It would gain no row, and may be a medoid already.
+            continue
+        own, far, far_excess = state.labels[first + at], 0, np.inf
+        own_excess, deltas[own] = deltas[own] - allowances[at, 0], np.inf
+        for slot in range(k):
+            far, far_excess = (slot, deltas[slot]) if deltas[slot] < far_excess else (far, far_excess)
+        far_excess -= allowances[at, 1]
+        if deltas[k] + min(own_excess, far_excess) < 0:
+            _swap(state, own if own_excess <= far_excess else far, first + at, column)
+
+
+@step
+def _cost(state: _State) -> float:
+    cost = 0.0
+    for i in range(len(state.nears)):
+        cost += state.weights[i] * state.nears[i]
+    return cost
+
+
+@step
+def _swap(state: _State, slot: int, candidate: int, column: HostArray) -> None:
+    """Only rows for which the old or the new medoid is among the nearest two have anything to update."""
+    table = state.table
+    for first in range(0, len(column), BATCH):
+        end = min(first + BATCH, len(column))
+        old, new, count, whole = table[slot][first:end], column[first:end], 0, (end - first) & -16
+        for r in range(0, whole, 16):
+            count = append(state.touched, count, r, least(load(old, r, 16), load(new, r, 16)) <= load(state.seconds, first + r, 16))
+        for r in range(whole, len(new)):
+            state.touched[count] = r
+            count += 1
+        for r in range(len(new)):
+            old[r] = new[r]
+        for r in state.touched[:count]:
+            _update(state, slot, np.uint64(first + r), new[r])
+    state.medoids[slot] = candidate
+    if state.costs[0] < state.costs[1]:  # A running cost carries rounding, so a record is measured afresh.
+        state.costs[0] = _cost(state)
+    if state.costs[0] < state.costs[1]:
+        state.costs[1] = state.costs[0]
+        for other in range(len(table)):
+            state.best[other] = state.medoids[other]
+
+
+@inline
+def _update(state: _State, slot: int, i: int, new: float) -> None:
+    near, second, weight = state.nears[i], state.seconds[i], state.weights[i]
+    state.losses[state.labels[i]] -= weight * (np.float64(second) - near)
+    if new > second:
+        state.labels[i], state.nears[i], state.seconds[i] = least_two_of(state.table[:, i])
+    elif state.labels[i] == slot:
+        state.nears[i] = new
+    elif new < near:
+        state.labels[i], state.nears[i], state.seconds[i] = slot, new, near
+    else:
+        state.seconds[i] = new
+    state.losses[state.labels[i]] += weight * (np.float64(state.seconds[i]) - state.nears[i])
+    state.costs[0] += weight * (np.float64(state.nears[i]) - near)

@@ -1,0 +1,22 @@
+"""The sequential primitives. Each step depends on the last, so they run on the host and have one version."""
+
+from typing import TYPE_CHECKING
+
+from xpcluster._arrays import HostArray
+
+if TYPE_CHECKING:
+    from xpcluster._kernels.cpu.walk import Walk
+
+
+def hartigan_search(points: HostArray, weights: HostArray, labels: HostArray, k: int, draws: HostArray) -> HostArray:
+    """Polish a partition by single-row moves, try a swap for each row of `draws`, and return the best centres."""
+    from xpcluster._kernels.cpu.hartigan import search
+
+    return search(points, weights, labels, k, draws)
+
+
+def medoid_walk(table: HostArray, weights: HostArray, medoids: HostArray) -> "Walk":
+    """A random walk over swaps from these medoids, whose columns of distances are the rows of `table`."""
+    from xpcluster._kernels.cpu.walk import Walk
+
+    return Walk(table, weights, medoids)
