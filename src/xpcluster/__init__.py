@@ -1,7 +1,9 @@
 """Exact, fast clustering for NumPy and CuPy arrays."""
 
 from xpcluster._backend import backends
+from xpcluster._clusterer import FewDistinctRowsWarning
 from xpcluster._estimator import NotFittedError
+from xpcluster.choice import Choice
 from xpcluster.distances import pairwise_distances
 from xpcluster.kmeans import KMeans
 from xpcluster.kmedoids import KMedoids
@@ -13,15 +15,19 @@ from xpcluster.scores import (
     silhouette_samples,
     silhouette_score,
 )
+from xpcluster.selection import choose_k
 
 __version__ = "0.1.0"
 __all__ = [
+    "Choice",
+    "FewDistinctRowsWarning",
     "KMeans",
     "KMedoids",
     "NotFittedError",
     "adjusted_rand_score",
     "backends",
     "calinski_harabasz_score",
+    "choose_k",
     "davies_bouldin_score",
     "matched_accuracy",
     "pairwise_distances",

@@ -39,7 +39,9 @@ def positions(array: Array) -> Array:
 
 def take_rows(array: Array, index: Array) -> Array:
     # NumPy's `take` first copies the whole of an array that is not in C order.
-    return array[index] if isinstance(array, np.ndarray) else namespace(array).take(array, index, axis=0)
+    if isinstance(array, np.ndarray) and not array.flags.c_contiguous:
+        return array[index]
+    return namespace(array).take(array, index, axis=0)
 
 
 def replaced(array: Array, mask: Array, index: Array, values: Array) -> Array:

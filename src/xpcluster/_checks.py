@@ -81,10 +81,16 @@ def matrix(X: Any, name: str = "X") -> Array:
     return array
 
 
+def row_count(X: Any) -> int:
+    table = X if hasattr(X, "shape") else np.asarray(X, object)
+    table_shape(table, "X")
+    return int(table.shape[0])
+
+
 def table_shape(array: Array, name: str) -> None:
-    if array.ndim != 2:
+    if len(array.shape) != 2:
         advice = f"; use {name}.reshape(-1, 1) for one feature or {name}.reshape(1, -1) for one row"
-        shape = f"is {array.ndim}-D with shape {tuple(array.shape)}{advice if array.ndim == 1 else ''}"
+        shape = f"is {len(array.shape)}-D with shape {tuple(array.shape)}{advice if len(array.shape) == 1 else ''}"
         raise ValueError(f"{name} must be 2-D, a row for each sample, but {shape}")
     if 0 in array.shape:
         raise ValueError(f"{name} is empty: it has {array.shape[0]} rows (samples) and {array.shape[1]} features")
@@ -113,7 +119,8 @@ def _numbers_in(cells: HostArray, name: str, columns: list[Any] | None) -> HostA
         if wrong:
             row = next(row for row, cell in enumerate(cells[:, column]) if type(cell) in wrong)
             raise TypeError(
-                f"{name} must hold real numbers, but {place(row, column, columns)} is {cells[row, column]!r}; mend it or drop the column"
+                f"{name} must hold real numbers, but {place(row, column, columns)} is {cells[row, column]!r}; "
+                "mend it or drop the column"
             )
         out[:, column] = cells[:, column]
     return out
@@ -154,11 +161,11 @@ def labels(name: str, values: Any, n: int | None = None) -> HostArray:
         codes = np.fromiter((seen.setdefault(label, len(seen)) for label in given), np.int32, len(given))
         missing = np.array([is_missing(label) for label in seen])
     else:
-        distinct, codes = np.unique(given, return_inverse=True)
-        missing = distinct != distinct
+        distinct, inverse = np.unique(given, return_inverse=True)
+        codes, missing = inverse.astype(np.int32), distinct != distinct
     if missing.any():
         raise ValueError(f"{name} has a missing label (None or NaN) in row {missing[codes].argmax()}")
-    return codes.astype(np.int32, copy=False)
+    return codes
 
 
 def distance_matrix(rows: Rows, columns: int, largest: float, square: bool) -> None:
@@ -218,12 +225,12 @@ def magnitudes(rows: Rows, name: str, columns: list[Any] | None) -> tuple[float,
         row, column, value = fault
         what = "NaN (a missing value)" if math.isnan(value) else "infinity"
         raise ValueError(
-            f"{name} holds {what} in {place(row, column, columns)}; values must be finite, so fill it in or drop the row"
+            f"{name} holds {what} in {place(row, column, columns)}; values must be finite: fill it in or drop the row"
         )
     return least, greatest
 
 
-def _magnitudes(block: Block, _: None) -> tuple[tuple[float, float, tuple[int, int, float] | None], None]:
+def _magnitudes(block: Block, state: None) -> tuple[tuple[float, float, tuple[int, int, float] | None], None]:
     least, greatest = block.kernels.magnitudes(block)
     if not math.isfinite(greatest):
         for _, piece in block.pieces(32 * block.width):

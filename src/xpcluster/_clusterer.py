@@ -2,8 +2,8 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import Any, Self
 
@@ -15,8 +15,16 @@ from xpcluster._arrays import Array, to_host
 from xpcluster._estimator import Estimator
 from xpcluster._gower import Coder
 from xpcluster._job import Job, open_job
+from xpcluster._memory import Needs
+from xpcluster._progress import progress
 from xpcluster._rows import Rows
 from xpcluster._units import Units, metric_of
+
+HISTORY = np.dtype([("cost", float), ("shift", float)])
+
+
+class FewDistinctRowsWarning(UserWarning):
+    """There are fewer distinct rows than clusters."""
 
 
 class Clusterer(Estimator, ABC):
@@ -24,9 +32,10 @@ class Clusterer(Estimator, ABC):
     backend: str
     memory_limit: float | str | None
     callback: Callable[[Array, float], object] | None
-    verbose: int
+    verbose: int | None
+    init: Any
+    random_state: Any
     _coder: Coder | None = None
-    _lean = False
 
     @abstractmethod
     def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self: ...
@@ -58,7 +67,7 @@ class Clusterer(Estimator, ABC):
             return -assignment.cost(*self._fitted(X, job)) * self._units.distance
 
     def _open(
-        self, X: Any, sample_weight: Any, k: int, passes: int, coder: Coder | None = None
+        self, X: Any, sample_weight: Any, k: int, passes: int, needs: Needs, coder: Coder | None = None
     ) -> AbstractContextManager[Job]:
         return open_job(
             X,
@@ -68,12 +77,19 @@ class Clusterer(Estimator, ABC):
             backend=self.backend,
             memory_limit=self.memory_limit,
             coder=coder,
-            lean=self._lean,
+            needs=needs,
         )
 
-    def _open_fitted(self, X: Any, sample_weight: Any) -> AbstractContextManager[Job]:
+    def _open_fitted(self, X: Any, sample_weight: Any, passes: int = 1) -> AbstractContextManager[Job]:
         self._require_fit()
-        return self._open(X, sample_weight, len(self._points), 1, self._coder)
+        return self._open(
+            X,
+            sample_weight,
+            len(self._points),
+            passes,
+            Needs(center_copies=0 if self._metric == "precomputed" else 4),
+            self._coder,
+        )
 
     def _fitted(self, X: Any, job: Job) -> tuple[Rows, Array]:
         """The rows and the centres, in the space of the fit."""
@@ -82,24 +98,28 @@ class Clusterer(Estimator, ABC):
         blanks = rows.space.blanks - self._units.space.blanks  # No centre is a blank if the fit met none.
         return rows, rows.asarray(np.pad(self._points, [(0, 0), (0, 1)]) if blanks else self._points)
 
-    def _watcher(self, units: Units, centers_of: Callable[[Array], Array]) -> Watch:
+    @contextmanager
+    def _watching(self, units: Units, centers_of: Callable[[Array], Array]) -> Iterator[Watch]:
         if self.callback is not None and not callable(self.callback):
             raise TypeError(f"callback must be a function of (centers, cost) or None, not {self.callback!r}")
 
         def watch(number: int, centers: Array, iteration: Iteration) -> None:
             cost = iteration.cost * units.distance
+            advance(f"cost {cost:.6g}")
             if self.verbose:
                 print(f"iteration {number}: cost {cost:.10g}")
             if self.callback is not None:
                 self.callback(centers_of(centers), cost)
 
-        return watch
+        with progress(type(self).__name__, "iterations", None, self.verbose is None) as advance:
+            yield watch
 
     def _keep(self, X: Any, job: Job, units: Units, result: Clustering, shift_unit: float) -> None:
         if result.empty:
             k = result.centers.shape[0]
             warnings.warn(
                 f"X has only {k - result.empty} distinct rows, fewer than n_clusters={k}, so some clusters are empty",
+                FewDistinctRowsWarning,
                 stacklevel=3,
             )
         costs, shifts = np.array(result.history).reshape(-1, 2).T
@@ -107,5 +127,5 @@ class Clusterer(Estimator, ABC):
         self.labels_: Array = job.deliver(result.labels)
         self.inertia_ = result.cost * units.distance
         self.n_iter_ = len(result.history)
-        self.history_ = np.rec.fromarrays([costs * units.distance, shifts * shift_unit], names="cost,shift")
+        self.history_ = np.rec.fromarrays([costs * units.distance, shifts * shift_unit], dtype=HISTORY)
         self._remember_features(X, job.rows.d)

@@ -65,7 +65,8 @@ class Estimator:
     def _check_features(self, X: object, count: int) -> None:
         if count != self.n_features_in_:
             raise ValueError(
-                f"X has {count} features, but {type(self).__name__} is expecting {self.n_features_in_} features as input"
+                f"X has {count} features, but {type(self).__name__} "
+                f"is expecting {self.n_features_in_} features as input"
             )
         names, fitted = column_names(X), getattr(self, "feature_names_in_", None)
         if names and fitted is not None and names != list(fitted):

@@ -12,12 +12,14 @@ import numpy as np
 from xpcluster import _backend, _checks, _memory
 from xpcluster._arrays import Array, HostArray, beside, namespace, to_host
 from xpcluster._gower import Coder
+from xpcluster._memory import Needs
 from xpcluster._rows import ResidentRows, Rows
 
 # A host array goes to the GPU when the CPU would need longer than the transfer and CUDA's start-up. Both figures are
 # estimates, from 6.5 GB/s over the bus against about 2e11 multiply-adds a second on a laptop.
 GPU_WORK_PER_VALUE = 1000
 GPU_LEAST_WORK = 2e11
+PLAIN_NEEDS = Needs()
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ def open_job(
     backend: object,
     memory_limit: object,
     coder: Coder | None = None,
-    lean: bool = False,
+    needs: Needs = PLAIN_NEEDS,
     name: str = "X",
 ) -> Iterator[Job]:
     """Check the input for about `passes` passes against k centres. Its device is the current one meanwhile."""
@@ -85,7 +87,7 @@ def open_job(
                 stack.enter_context(data.device)
             library, home, free = "cupy", cupy.empty(0), _backend.free_device_bytes(cupy)
         upload = free is not None and isinstance(data, np.ndarray) and _fits(size, limit, free)
-        budget = _memory.share_out(limit, size, data.shape, k, free, size if upload else 0, lean)
+        budget = _memory.share_out(limit, needs, data.shape, size, k, free, upload)
         resident = ResidentRows(
             data, None if weights is None else beside(home, weights), _backend.kernels_for(library), budget, home
         )

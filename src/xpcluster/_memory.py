@@ -2,6 +2,7 @@
 
 import numbers
 import re
+from typing import NamedTuple
 
 from xpcluster._rows.resident import ROW_BYTES, Budget
 
@@ -10,7 +11,7 @@ HOST_DEFAULT = 900 * MIB
 HOST_SCRATCH = 8 * MIB  # Larger temporaries fall out of the cache, and are slower.
 DEVICE_SCRATCH = 512 * MIB  # Enough work for each launch to hide its cost.
 DEVICE_SHARE = 0.8  # Of what is free; the rest is left to the allocator's fragments and to other programs.
-CENTER_COPIES = 10  # Float64 arrays the size of the centres that a fit holds at once: means, sums, anchors ...
+LEAST_ROOM = 500
 
 _SIZE = re.compile(r"\s*(\d+\.?\d*(?:e\d+)?|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 
@@ -30,31 +31,34 @@ def parse_limit(limit: object) -> int | None:
     return int(size)
 
 
+class Needs(NamedTuple):
+    """What a job must hold whatever the limit, beside its input and results."""
+
+    center_copies: int = 10  # Float64 arrays the size of the centres: means, sums, anchors and the like.
+    row_bytes: int = 0
+    lean: bool = False  # Whether its temporaries should also stay small beside the input.
+
+
 def share_out(
     limit: int | None,
-    input_bytes: int,
+    needs: Needs,
     shape: tuple[int, int],
+    input_bytes: int,
     k: int,
     free_on_device: int | None,
-    held: int,
-    lean: bool,
+    copied: bool,
 ) -> Budget:
-    """`free_on_device` is None for work on the host. `held` bytes of the limit go to a copy of the input.
-
-    A `lean` job keeps its temporaries small beside its input.
-    """
+    """`free_on_device` is None for work on the host. `copied` says that the input is brought to the device whole."""
     n, d = shape
-    fixed = CENTER_COPIES * 8 * k * (d + 4)
-    if limit is None:
-        room = max(HOST_DEFAULT, input_bytes // 2) if free_on_device is None else int(DEVICE_SHARE * free_on_device)
-        room = max(room - held - fixed, room // 4)
-    elif (room := limit - fixed) < fixed // 4:
+    fixed = needs.center_copies * 8 * k * (d + 4) + needs.row_bytes * n
+    if limit is not None and limit < (least := fixed + max(fixed // 4, LEAST_ROOM)):
         raise ValueError(
-            f"memory_limit is {limit:,} bytes, but {k} centres of {d} features need {fixed + fixed // 4:,}; raise it"
+            f"memory_limit is {limit:,} bytes, but this job on {n:,} × {d} values needs {least:,}; raise it"
         )
-    else:
-        room = max(room - held, room // 4)
-    most = min(HOST_SCRATCH, max(MIB, input_bytes // 8)) if lean else HOST_SCRATCH
+    if limit is None:
+        limit = max(HOST_DEFAULT, input_bytes // 2) if free_on_device is None else int(DEVICE_SHARE * free_on_device)
+    room = max(limit - fixed - copied * input_bytes, limit // 5)
+    most = min(HOST_SCRATCH, max(MIB, input_bytes // 8)) if needs.lean else HOST_SCRATCH
     scratch = min(room // 4, most if free_on_device is None else DEVICE_SCRATCH)
     block = min(room // 4, max(n * ROW_BYTES, 2 * scratch))
     return Budget(scratch, block, spare=room - block - scratch)

@@ -30,7 +30,7 @@ def pairwise_distances(
     both tables are, and else float64.
     """
     measure, Y = metric_of(metric), X if Y is None else Y
-    options = {
+    options: dict[str, Any] = {
         "k": 1,
         "backend": backend,
         "memory_limit": memory_limit,
@@ -55,10 +55,13 @@ def pairwise_distances(
             return xp.astype(found if units.distance == 1 else found * units.distance, dtype, copy=False)
 
         if 24 * points.n * points.d <= rows.spare:
-            return job.deliver(measured(0, points.n))
-        out = xp.empty((rows.n, points.n), dtype=dtype, device=compat.device(rows.asarray(0.0)))
-        width = max(1, rows.spare // (24 * (points.d + rows.n)))
-        for begin in range(0, points.n, width):
-            end = min(begin + width, points.n)
-            out[:, begin:end] = measured(begin, end)
+            out = measured(0, points.n)
+        else:
+            out = xp.empty((rows.n, points.n), dtype=dtype, device=compat.device(rows.asarray(0.0)))
+            width = max(1, rows.spare // (24 * (points.d + rows.n)))
+            for begin in range(0, points.n, width):
+                end = min(begin + width, points.n)
+                out[:, begin:end] = measured(begin, end)
+        if Y is X and measure.unit and hasattr(xp, "fill_diagonal"):
+            xp.fill_diagonal(out, 0)  # A tuned kernel may scale a row to length 1 with a different last bit.
         return job.deliver(out)

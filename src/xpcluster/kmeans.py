@@ -9,20 +9,17 @@ import numpy as np
 
 from xpcluster import _checks
 from xpcluster._algorithms.lloyd import Stopping, lloyd
-from xpcluster._algorithms.search import improve
-from xpcluster._algorithms.seeding import kmeans_plus_plus, random_rows, stand_in
+from xpcluster._algorithms.starts import STARTS, starts
 from xpcluster._arrays import Array, to_host
 from xpcluster._clusterer import Clusterer
 from xpcluster._job import Job
+from xpcluster._kernels.metrics import ABSOLUTE
+from xpcluster._memory import Needs
 from xpcluster._rows import Rows
 from xpcluster._units import Units, metric_of
 
 # For each metric that KMeans takes, the distance whose sum it lowers.
 COSTS = {"euclidean": "sqeuclidean"} | {name: name for name in ("manhattan", "cityblock", "cosine", "correlation")}
-LEAST_SAMPLE = 4096
-SAMPLE_PER_CENTER = 24
-MOST_RESTARTS = 10
-RESTART_WORK = 4_000_000  # Without swaps, n_init="auto" restarts as often as n * k * (d + 8) goes into this.
 TYPICAL_PASSES = 20
 
 
@@ -61,7 +58,7 @@ class KMeans(Clusterer):
     callback
         Called as `callback(centers, cost)` after each iteration of each start.
     verbose
-        Print each iteration's cost.
+        1 prints each iteration's cost, and 0 nothing. By default a long fit shows its progress on a terminal.
 
     Attributes
     ----------
@@ -72,8 +69,6 @@ class KMeans(Clusterer):
     n_iter_, history_
         How many iterations led to the result, and a record array of their `cost` and centre `shift`.
     """
-
-    _lean = True
 
     def __init__(
         self,
@@ -90,7 +85,7 @@ class KMeans(Clusterer):
         memory_limit: float | str | None = None,
         standardize: bool = False,
         callback: Callable[[Array, float], object] | None = None,
-        verbose: int = 0,
+        verbose: int | None = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.metric = metric
@@ -116,16 +111,16 @@ class KMeans(Clusterer):
                 "KMedoids takes any metric"
             )
         metric = metric_of(COSTS[self.metric])
+        # Medians are found in histograms, of four bins at the least.
+        needs = Needs(center_copies=50 if metric.term == ABSOLUTE else 10, lean=True)
         rng = _checks.generator(self.random_state)
-        with self._open(X, sample_weight, k, min(stop.max_iter, TYPICAL_PASSES)) as job:
+        with self._open(X, sample_weight, k, min(stop.max_iter, TYPICAL_PASSES), needs) as job:
             job.require_rows(k)
             units = Units.of(job, metric, self.standardize)
             rows, rounded = units.view(job), partial(units.rounded, job=job)
-            watch = self._watcher(units, partial(units.deliver, job=job))
-            best = min(
-                (lloyd(rows, start, stop, rounded, watch) for start in self._starts(job, units, k, rng)),
-                key=lambda clustering: clustering.cost,
-            )
+            with self._watching(units, partial(units.deliver, job=job)) as watch:
+                runs = (lloyd(rows, start, stop, rounded, watch) for start in self._starts(job, units, k, rng))
+                best = min(runs, key=lambda clustering: clustering.cost)
             self._keep(X, job, units, best, 1.0 if metric.unit else units.length)
             self.cluster_centers_: Array = units.deliver(best.centers, job)
         return self
@@ -143,26 +138,10 @@ class KMeans(Clusterer):
         )
 
     def _starts(self, job: Job, units: Units, k: int, rng: np.random.Generator) -> Iterator[Array]:
-        rows, given = units.view(job), None
-        count, swaps = _checks.effort("n_init", self.n_init, least=1), _checks.effort("n_swaps", self.n_swaps, least=0)
-        if isinstance(self.init, str):
-            _checks.one_of("init, unless it is an array of centres,", self.init, ("k-means++", "random"))
-            count = count or (
-                1 if swaps != 0 else min(max(1, RESTART_WORK // (rows.n * k * (rows.d + 8))), MOST_RESTARTS)
-            )
+        rows, init = units.view(job), self.init
+        if isinstance(init, str):
+            _checks.one_of("init, unless it is an array of centres,", init, STARTS)
         else:
-            given = units.points(_checks.centers("init", self.init, k, job.rows.d), rows)
-            count, swaps = 1, swaps or 0
-        size, few = max(LEAST_SAMPLE, SAMPLE_PER_CENTER * k), rows
-        if rows.n > 3 * size and (swaps != 0 or (given is None and self.init == "k-means++")):
-            few = rows.subset(*stand_in(rows, k, size, rng))
-        for _ in range(count):
-            if given is not None:
-                start = given
-            else:
-                start = (
-                    rows.take(random_rows(rows, k, rng))
-                    if self.init == "random"
-                    else few.take(kmeans_plus_plus(few, k, rng))
-                )
-            yield start if swaps == 0 else improve(few, start, swaps, rng)
+            init = units.points(_checks.centers("init", init, k, job.rows.d), rows)
+        count, swaps = _checks.effort("n_init", self.n_init, least=1), _checks.effort("n_swaps", self.n_swaps, least=0)
+        return starts(rows, k, init, count, swaps, rng)

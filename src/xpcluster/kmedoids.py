@@ -13,9 +13,11 @@ from xpcluster._arrays import Array, HostArray, beside, take_rows, to_host
 from xpcluster._clusterer import Clusterer
 from xpcluster._job import Job
 from xpcluster._kernels.metrics import CAPPED, GIVEN
+from xpcluster._memory import Needs
 from xpcluster._rows import Rows
 from xpcluster._units import Units, metric_of
 
+ROW_BYTES = 36  # A row's labels, its place in the order by cluster, and its score as a candidate.
 TYPICAL_PAIRS = 4000  # The rows that each row meets in a search, for weighing up a GPU.
 
 
@@ -76,7 +78,7 @@ class KMedoids(Clusterer):
         memory_limit: float | str | None = None,
         standardize: bool = False,
         callback: Callable[[Array, float], object] | None = None,
-        verbose: int = 0,
+        verbose: int | None = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.metric = metric
@@ -106,8 +108,9 @@ class KMedoids(Clusterer):
             "max_iter": _checks.whole_number("max_iter", self.max_iter),
             "rng": _checks.generator(self.random_state),
         }
+        needs = Needs(center_copies=0 if metric.term == GIVEN else 4, row_bytes=ROW_BYTES)
         coder = _gower.Coder(X) if metric.term == CAPPED else None
-        with self._open(X, sample_weight, k, max(1, TYPICAL_PAIRS // k), coder) as job:
+        with self._open(X, sample_weight, k, max(1, TYPICAL_PAIRS // k), needs, coder) as job:
             job.require_rows(k)
             units = Units.of(job, metric, self.standardize)
             rows = counting = units.view(job)
@@ -118,8 +121,8 @@ class KMedoids(Clusterer):
             def centers_of(medoids: HostArray) -> Array:
                 return _rows_of(X, job, medoids if present is None else present[medoids], metric.term)
 
-            watch = self._watcher(units, centers_of)
-            descent = Plan(k, init=self._start(job, k, present), watch=watch, **settings).run(counting)
+            with self._watching(units, centers_of) as watch:
+                descent = Plan(k, init=self._start(job, k, present), watch=watch, **settings).run(counting)
             found = settle(rows, descent.medoids if present is None else present[descent.medoids])
             result = Clustering(rows.take(found.medoids), found.labels, found.cost, descent.history, found.empty)
             self._keep(X, job, units, result, units.distance)

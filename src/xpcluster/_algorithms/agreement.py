@@ -4,6 +4,8 @@ import numpy as np
 
 from xpcluster._arrays import HostArray
 
+MOST_PAIRS = 5e9  # Matching takes time in proportion to the product of the two counts: about 15 s for this.
+
 
 def _contingency(a: HostArray, b: HostArray) -> tuple[HostArray, HostArray, HostArray]:
     """The cells of the table that are not 0: their rows, columns and counts."""
@@ -30,8 +32,11 @@ def best_matching(a: HostArray, b: HostArray) -> int:
     from scipy.sparse import coo_array, eye_array, hstack
     from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
+    a, b = (a, b) if a.max() <= b.max() else (b, a)
+    if (fewer := int(a.max()) + 1) * (more := int(b.max()) + 1) > MOST_PAIRS:
+        raise ValueError(f"{fewer:,} and {more:,} different labels are too many to match; use adjusted_rand_score")
     rows, columns, counts = _contingency(a, b)
     # Each label of `a` may also stay single, so a full matching exists. The solver reads 0 as no edge, hence the 1.
-    table = hstack([coo_array((counts + 1.0, (rows, columns))), eye_array(int(a.max()) + 1)], format="csr")
+    table = hstack([coo_array((counts + 1.0, (rows, columns))), eye_array(fewer)], format="csr")
     table.indices, table.indptr = table.indices.astype(np.int32), table.indptr.astype(np.int32)
     return int((table[min_weight_full_bipartite_matching(table, maximize=True)] - 1).sum())

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from xpcluster._algorithms.alternate import alternate, drawn, everyone, raced
-from xpcluster._algorithms.shaking import auto_shakes, shake
 from xpcluster._algorithms.clara import clara, solve_on_sample
 from xpcluster._algorithms.fasterpam import fasterpam
 from xpcluster._algorithms.medoids import Descent, MedoidWatch
 from xpcluster._algorithms.pam import build, pam
+from xpcluster._algorithms.scouting import scout
 from xpcluster._algorithms.seeding import kmeans_plus_plus, random_rows, stand_in
+from xpcluster._algorithms.shaking import auto_shakes, shake
 from xpcluster._algorithms.swaps import Swaps
 from xpcluster._arrays import HostArray
 from xpcluster._kernels.metrics import CALLED, GIVEN
@@ -22,7 +23,7 @@ STARTS = ("auto", "build", "k-means++", "random")
 ALL_ROWS = 10_000  # Up to here "auto" searches all rows; their float32 matrix fits the default memory limit,
 ALL_ROWS_WORK = 1e11  # unless n² d, the work to fill it, is above this.
 CALLED_ROWS = 1000  # A Python function gives about a million distances a second.
-LEAST_SAMPLE, SAMPLE_PER_MEDOID, AMPLE_SAMPLE = 4000, 40, 12_000
+LEAST_SAMPLE, SAMPLE_PER_MEDOID, AMPLE_SAMPLE = 8000, 40, 12_000
 SPARSE_K = 8  # From here on most rows are untouched by a candidate, and it is quickest to read its column alone.
 POLISH_TOL = 1e-4
 CLARA_SAMPLES = 5
@@ -57,8 +58,11 @@ class Plan:
                 self.rng,
                 self.watch,
             )
-        if self.method == "auto" and (size := self._sample_for(rows)):
-            start = solve_on_sample(rows, *stand_in(rows, self.k, size, self.rng), self._solve, given)
+        if self.method == "auto" and (size_for_auto := self._sample_for(rows)):
+            few = stand_in(rows, self.k, size_for_auto, self.rng)
+            start = solve_on_sample(rows, *few, self._solve, given)
+            if rows.space.metric.term not in (CALLED, GIVEN):
+                start = scout(rows, few, start, self.rng)
             return alternate(rows, start, raced(rows, self.rng), self.max_iter, POLISH_TOL, self.watch)
         return self._best_of_starts(rows)
 

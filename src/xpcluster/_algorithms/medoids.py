@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from xpcluster._algorithms.assignment import closest
+from xpcluster._algorithms import assignment
 from xpcluster._algorithms.results import Iteration
 from xpcluster._arrays import Array, HostArray, to_host
 from xpcluster._kernels.block import OFFSETS, WEIGHT, Block
@@ -55,8 +55,8 @@ def settle(rows: Rows, medoids: HostArray) -> Settled:
         totals, state = rows.scan(_assign, add, None, rows.take(medoids))
         cost, empty = float(totals[k]), np.flatnonzero(totals[:k] == 0)
         if not len(empty) or not 0 < cost < before:
-            return Settled(medoids, rows.collect(state, lambda kept: kept[0]), cost, len(empty))
-        gaps = to_host(rows.collect(state, lambda kept: kept[1])) * (rows.weights_on_host() > 0)
+            return Settled(medoids, rows.collect(state, lambda labels: labels), cost, len(empty))
+        gaps = to_host(rows.map(assignment.gaps, rows.take(medoids))) * (rows.weights_on_host() > 0)
         gaps[medoids] = 0
         # One row for each different distance, so that no two are copies of each other.
         distinct, donors = np.unique(gaps, return_index=True)
@@ -65,8 +65,8 @@ def settle(rows: Rows, medoids: HostArray) -> Settled:
         medoids[empty[: len(donors)]] = donors
 
 
-def _assign(block: Block, _: None, points: Array) -> tuple[HostArray, tuple[Array, Array]]:
+def _assign(block: Block, _: None, points: Array) -> tuple[HostArray, Array]:
     """The result is each group's weight, then the cost."""
-    labels, gaps = closest(block, points)
+    labels, gaps = assignment.closest(block, points)
     table = to_host(group_totals(block, gaps[:, None], labels, points.shape[0]))
-    return np.append(table[:, WEIGHT], table[:, OFFSETS].sum()), (labels, gaps)
+    return np.append(table[:, WEIGHT], table[:, OFFSETS].sum()), labels

@@ -27,7 +27,7 @@ def pam(swaps: Swaps, start: HostArray, max_iter: int, watch: MedoidWatch | None
     descent, gain = Descent(swaps.candidates, start, watch), 1.0
     while gain > 0 and len(descent.history) < max_iter:
         slots, gains = _for_all_rows(swaps, lambda candidates: np.stack(swaps.best_swaps(candidates)))
-        row = int(np.argmax(gains >= gains.max() * (1 - TIE)))
+        row = int(np.argmax(gains))
         before = swaps.cost()
         if gains[row]:
             swaps.swap(int(slots[row]), row)

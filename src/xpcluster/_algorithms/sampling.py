@@ -47,7 +47,7 @@ def sample(
 
 
 def _draw(
-    block: Block, _: None, size: int, phase: float, factors_of: Callable[..., Array] | None, *shared: Any
+    block: Block, state: None, size: int, phase: float, factors_of: Callable[..., Array] | None, *shared: Any
 ) -> tuple[_Drawn, None]:
     xp = block.xp
     drawn = _Drawn(np.empty(0), np.empty(0, np.int64), np.empty(0), np.empty(0))

@@ -4,8 +4,6 @@ Small problems try one swap at a time, each repaired by single-row moves. Larger
 repair by Lloyd's iteration, which suits a GPU (after Fritzke, "Breathing k-means", 2020).
 """
 
-import os
-
 import numpy as np
 
 from xpcluster._algorithms import assignment
@@ -18,11 +16,11 @@ from xpcluster._kernels.metrics import METRICS
 from xpcluster._rows import Rows
 
 ONE_BY_ONE_VALUES = 1 << 18  # The rows are copied to the host for it.
-ONE_BY_ONE_WORK = float(os.environ.get("OW", 8e7))  # About what "auto" spends on it, in processor cycles.
+ONE_BY_ONE_WORK = 8e7  # About what "auto" spends on it, in processor cycles.
 LEAST_SWAPS, SWAPS_PER_CENTER = 100, 25
-BATCH_SHARE = int(os.environ.get("BS", 10))  # A batch moves one centre in this many.
-BATCHES = int(os.environ.get("BN", 4))
-SETTLING = Stopping(max_iter=int(os.environ.get("SI", 10)), tol=1e-3)
+BATCH_SHARE = 10  # A batch moves one centre in this many.
+BATCHES = 4
+SETTLING = Stopping(max_iter=10, tol=1e-3)
 NUDGE = 0.01  # How far apart the halves of a split centre start, as a share of its distance to the next.
 
 
@@ -86,7 +84,7 @@ def _merge(rows: Rows, groups: Groups, count: int) -> Array:
             _cheapest_partner, rows.asarray(centers), rows.asarray(weights)
         )
         prices, partners = to_host(found).T
-        used, gone = np.zeros(len(centers), bool), []
+        used, gone = np.zeros(len(centers), bool), list[int]()
         for a in np.argsort(prices, stable=True)[: 2 * count]:
             b = int(partners[a])
             if len(gone) < count and not (used[a] or used[b]):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xpcluster._arrays import Array, HostArray, squared_norms, to_host
+from xpcluster._arrays import Array, HostArray, namespace, squared_norms, to_host
 from xpcluster._kernels.block import OFFSETS, WEIGHT, Block
 from xpcluster._kernels.composed import group_totals
 from xpcluster._rows import Rows
@@ -37,7 +37,17 @@ def calinski_harabasz(found: Spreads) -> float:
     k, total, within = len(found.weights), found.weights.sum(), found.squares.sum()
     offsets = found.means - found.means[found.weights.argmax()]
     between = (found.weights * squared_norms(offsets - np.average(offsets, axis=0, weights=found.weights))).sum()
-    return float(between * (total - k) / (within * (k - 1))) if within else 1.0
+    return variance_ratio(between, within, total, k)
+
+
+def variance_ratio(between: float, within: float, count: float, k: int) -> float:
+    return float(between * (count - k) / (within * (k - 1))) if within else 1.0
+
+
+def overlaps(radii: Array, others: Array, gaps: Array) -> Array:
+    """For each of some clusters, the worst ratio of its and another's radius to the gap between the two."""
+    xp = namespace(gaps)
+    return xp.max((radii[:, None] + others) / xp.where(gaps > 0, gaps, xp.inf), axis=1)
 
 
 def davies_bouldin(found: Spreads, rows: Rows) -> float:
@@ -68,10 +78,6 @@ def _distances(block: Block, means: Array, groups: Array) -> Array:
 
 
 def _worst_ratios(block: Block, means: Array, radii: Array) -> Array:
-    xp, total = block.xp, 0.0
-    for _, piece in block.pieces(32 * means.shape[0]):
-        gaps = piece.distances(means)
-        total = total + xp.sum(
-            xp.max((_mine(piece, radii)[:, None] + radii) / xp.where(gaps > 0, gaps, xp.inf), axis=1)
-        )
-    return total
+    return sum(
+        block.xp.sum(overlaps(_mine(piece, radii), radii, gaps)) for _, piece, gaps in block.distance_tiles(means)
+    )

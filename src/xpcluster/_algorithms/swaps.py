@@ -50,13 +50,18 @@ class Swaps:
         """For each candidate, the change in cost if it became one more medoid."""
         return to_host(self._deltas(candidates)[-1, :])
 
-    def best_swaps(self, candidates: HostArray) -> tuple[HostArray, HostArray]:
-        """For each candidate, the slot of the medoid that it would best replace, and the gain: 0 if there is none."""
+    def changes(self, candidates: HostArray) -> tuple[HostArray, HostArray]:
+        """For each candidate, the slot of the medoid that it would best replace, and the change in cost."""
         xp, deltas = self.rows.xp, self._deltas(candidates)
         slots = xp.astype(xp.argmin(deltas[:-1, :], axis=0), xp.float64)
-        slots, loss, change = to_host(xp.stack([slots, xp.min(deltas[:-1, :], axis=0), deltas[-1, :]]))
-        gains = -change - np.maximum(loss, 0)
-        return slots.astype(np.int64), np.where(gains > NOISE * -change, gains, 0.0)
+        slots, loss, adding = to_host(xp.stack([slots, xp.min(deltas[:-1, :], axis=0), deltas[-1, :]]))
+        change = adding + np.maximum(loss, 0)
+        return slots.astype(np.int64), np.where(np.abs(change) > NOISE * -adding, change, 0.0)
+
+    def best_swaps(self, candidates: HostArray) -> tuple[HostArray, HostArray]:
+        """The same slots, with the gains: 0 where there is none."""
+        slots, changes = self.changes(candidates)
+        return slots, np.maximum(-changes, 0)
 
     def swap(self, slot: int, candidate: int) -> None:
         """Put a candidate in a slot. Slot k adds a medoid."""

@@ -57,7 +57,7 @@ class Kernels(Protocol):
         """A floor under the stored magnitudes that are not 0, and the greatest: not finite if any value is not."""
 
     def nearest(self, block: "Block", centers: Array, cache: Any = None) -> tuple[Array, Any]:
-        """Each row's nearest centre by Euclidean distance in float64, the first of equals, and a cache for the next call.
+        """Each row's nearest centre by Euclidean distance in float64, the first of equals; and a cache.
 
         The cache only saves time, and keeps within `block.spare` bytes. The labels are a new array.
         """

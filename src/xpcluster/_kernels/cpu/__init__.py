@@ -9,8 +9,8 @@ from xpcluster._kernels.cpu.sums import group_sum
 
 __all__ = [
     "distance_matrix",
-    "group_distances",
     "distances",
+    "group_distances",
     "group_histogram",
     "group_sum",
     "magnitudes",

@@ -42,7 +42,10 @@ WIDE_BYTES = 192  # Narrower rows, or fewer than 8 centres, leave too few produc
 def screen_all(
     source: Source, chunk: Chunk, count: int, kept: bool, on_grid: bool, panels: Panels, grid: Grid, scratch: Scratch
 ) -> None:
-    """Give each unsure row its nearest centre on the grid, and bounds to match. `kept`: the snapped rows will be used again."""
+    """Give each unsure row its nearest centre on the grid, and bounds to match.
+
+    `kept` says that snapped rows last from call to call, and `on_grid` that they are there already.
+    """
     unsure, stage, tile, pairs = scratch.unsure, scratch.stage, scratch.tile, panels.pairs.shape[1]
     address, pitch, length = extent(source)
     address += chunk.first * pitch

@@ -194,7 +194,7 @@ def _rival(data: Data, now: Partition, i: int) -> int:
 
 @step
 def _descend(data: Data, now: Partition, change: float) -> float:
-    """Make moves that gain, pass after pass. Return `change` plus theirs, as soon as that looks sure to stay above 0."""
+    """Make moves that gain, pass after pass. Return `change` plus theirs, once that looks sure to stay above 0."""
     for time in range(1, MOST_PASSES):
         gain = 0.0
         for i in range(len(now.labels)):

@@ -90,7 +90,9 @@ def _swap(state: _State, slot: int, candidate: int, column: HostArray) -> None:
         end = min(first + BATCH, len(column))
         old, new, count, whole = table[slot][first:end], column[first:end], 0, (end - first) & -16
         for r in range(0, whole, 16):
-            count = append(state.touched, count, r, least(load(old, r, 16), load(new, r, 16)) <= load(state.seconds, first + r, 16))
+            count = append(
+                state.touched, count, r, least(load(old, r, 16), load(new, r, 16)) <= load(state.seconds, first + r, 16)
+            )
         for r in range(whole, len(new)):
             state.touched[count] = r
             count += 1

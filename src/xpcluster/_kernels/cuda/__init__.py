@@ -10,8 +10,8 @@ from xpcluster._kernels.cuda.sums import group_sum
 
 __all__ = [
     "distance_matrix",
-    "group_distances",
     "distances",
+    "group_distances",
     "group_histogram",
     "group_sum",
     "magnitudes",

@@ -11,7 +11,9 @@ ERROR = tl.constexpr(8 * 2.0**-24)
 
 
 @triton.jit
-def frame_centers(CENTERS, FRAME, FRAMED, k, D: tl.constexpr, BM: tl.constexpr):
+def frame_centers(
+    CENTERS: tl.tensor, FRAME: tl.tensor, FRAMED: tl.tensor, k: tl.tensor, D: tl.constexpr, BM: tl.constexpr
+) -> None:
     centers, live = tile_rows(k, BM)
     for d in tl.static_range(D):
         framed = (tl.load(CENTERS + centers * D + d) - tl.load(FRAME + d)) * tl.load(FRAME + D)
@@ -19,7 +21,7 @@ def frame_centers(CENTERS, FRAME, FRAMED, k, D: tl.constexpr, BM: tl.constexpr):
 
 
 @triton.jit
-def _least_two(columns, CENTERS, k, D: tl.constexpr):
+def _least_two(columns: tl.tuple, CENTERS: tl.tensor, k: tl.tensor, D: tl.constexpr) -> tl.tuple:
     """The columns stay in registers while the centres stream past."""
     best = tl.full(columns[0].shape, float("inf"), columns[0].dtype)
     second = best
@@ -37,26 +39,26 @@ def _least_two(columns, CENTERS, k, D: tl.constexpr):
 
 @triton.jit
 def label_directly(
-    X,
-    AFFINE,
-    row_stride,
-    column_stride,
-    FRAME,
-    CENTERS,
-    FRAMED,
-    LABELS,
-    n,
-    k,
+    X: tl.tensor,
+    AFFINE: tl.tensor,
+    row_stride: tl.tensor,
+    column_stride: tl.tensor,
+    FRAME: tl.tensor,
+    CENTERS: tl.tensor,
+    FRAMED: tl.tensor,
+    LABELS: tl.tensor,
+    n: tl.tensor,
+    k: tl.tensor,
     D: tl.constexpr,
     FORM: tl.constexpr,
     BM: tl.constexpr,
-):
+) -> None:
     """In float32, and again in float64 for a tile that has a close call."""
     source = (X, AFFINE, row_stride, column_stride)
     rows, live = tile_rows(n, BM)
     opened = open_rows(source, rows, D, FORM, 1)
-    exact = ()
-    framed = ()
+    exact = ()  # type: tl.tuple
+    framed = ()  # type: tl.tuple
     size = tl.zeros([BM], tl.float32)
     for d in tl.static_range(D):
         x = tl.reshape(points(source, opened, d + tl.arange(0, 1), D, FORM), [BM])

@@ -44,20 +44,20 @@ def _by_feature(xp: Array, rows: Array, tile: int, dtype: Array) -> Array:
 
 @triton.jit
 def _distances(
-    ROWS,
-    POINTS,
-    OUT,
-    n,
-    m,
-    d,
-    tiles_down,
-    tiles_across,
+    ROWS: tl.tensor,
+    POINTS: tl.tensor,
+    OUT: tl.tensor,
+    n: tl.tensor,
+    m: tl.tensor,
+    d: tl.tensor,
+    tiles_down: tl.tensor,
+    tiles_across: tl.tensor,
     TERM: tl.constexpr,
     ROOT: tl.constexpr,
     FACTOR: tl.constexpr,
     BM: tl.constexpr,
     BK: tl.constexpr,
-):
+) -> None:
     rows = (tl.program_id(0) // tiles_across * BM + tl.arange(0, BM))[:, None]
     points = (tl.program_id(0) % tiles_across * BK + tl.arange(0, BK))[None, :]
     sums = tl.zeros([BM, BK], OUT.dtype.element_ty)

@@ -18,23 +18,23 @@ HALF_ROUNDOFF = tl.constexpr(1.01 * 2.0**-11)
 
 @triton.jit
 def round_rows(
-    X,
-    AFFINE,
-    row_stride,
-    column_stride,
-    FRAME,
-    HALVES,
-    NORM,
-    MOVED,
-    GREATEST,
-    n,
+    X: tl.tensor,
+    AFFINE: tl.tensor,
+    row_stride: tl.tensor,
+    column_stride: tl.tensor,
+    FRAME: tl.tensor,
+    HALVES: tl.tensor,
+    NORM: tl.tensor,
+    MOVED: tl.tensor,
+    GREATEST: tl.tensor,
+    n: tl.tensor,
     D: tl.constexpr,
     FORM: tl.constexpr,
     DP: tl.constexpr,
     CENTERS: tl.constexpr,
     BM: tl.constexpr,
     BD: tl.constexpr,
-):
+) -> None:
     """Store each rounded point, its squared norm, and how far rounding moved it: negated if it was clamped.
 
     FRAME holds the origin, then the zoom. For centres, GREATEST keeps the greatest move and squared norm.
@@ -65,7 +65,7 @@ def round_rows(
 
 
 @triton.jit
-def _square_error(row_length, center_length, DP: tl.constexpr):
+def _square_error(row_length: tl.tensor, center_length: tl.tensor, DP: tl.constexpr) -> tl.tensor:
     """A bound on the error of |x|² - 2 score, as the squared distance between two rounded points.
 
     Products of float16 are exact. Tensor cores add four or more at a time to the running sum, cutting each of
@@ -77,7 +77,9 @@ def _square_error(row_length, center_length, DP: tl.constexpr):
 
 
 @triton.jit
-def _least_rival_score(reach, norm, moved, GREATEST, DP: tl.constexpr):
+def _least_rival_score(
+    reach: tl.tensor, norm: tl.tensor, moved: tl.tensor, GREATEST: tl.tensor, DP: tl.constexpr
+) -> tl.tensor:
     """A centre whose true distance is `reach` or less scores at least this."""
     length = tl.sqrt(norm)
     # The second bound on the centre's move still holds when an outlying centre has inflated the first.
@@ -88,7 +90,16 @@ def _least_rival_score(reach, norm, moved, GREATEST, DP: tl.constexpr):
 
 
 @triton.jit
-def _scores(whole, row_places, CENTER_HALVES, CENTER_NORM, k0, DP: tl.constexpr, BK: tl.constexpr, BD: tl.constexpr):
+def _scores(
+    whole: tl.tensor,
+    row_places: tl.tensor,
+    CENTER_HALVES: tl.tensor,
+    CENTER_NORM: tl.tensor,
+    k0: tl.tensor,
+    DP: tl.constexpr,
+    BK: tl.constexpr,
+    BD: tl.constexpr,
+) -> tl.tensor:
     """Against BK centres from k0 on. `whole` is the first BD features of the rows, and stays put if that is all."""
     d = tl.arange(0, BD)
     centers = tl.multiple_of(k0, BK) + tl.arange(0, BK)
@@ -104,23 +115,23 @@ def _scores(whole, row_places, CENTER_HALVES, CENTER_NORM, k0, DP: tl.constexpr,
 
 @triton.jit
 def screen(
-    HALVES,
-    NORM,
-    MOVED,
-    CENTER_HALVES,
-    CENTER_NORM,
-    CENTER_MOVED,
-    GREATEST,
-    LABELS,
-    CLOSE,
-    CLOSE_COUNT,
-    n,
-    k,
+    HALVES: tl.tensor,
+    NORM: tl.tensor,
+    MOVED: tl.tensor,
+    CENTER_HALVES: tl.tensor,
+    CENTER_NORM: tl.tensor,
+    CENTER_MOVED: tl.tensor,
+    GREATEST: tl.tensor,
+    LABELS: tl.tensor,
+    CLOSE: tl.tensor,
+    CLOSE_COUNT: tl.tensor,
+    n: tl.tensor,
+    k: tl.tensor,
     DP: tl.constexpr,
     BM: tl.constexpr,
     BK: tl.constexpr,
     BD: tl.constexpr,
-):
+) -> None:
     """Label each row by its best score, and list the close calls.
 
     The runner-up is in another tile than the winner or in another lane, so maxima along the two axes find it, with
@@ -159,22 +170,22 @@ def screen(
 
 @triton.jit
 def decide(
-    X,
-    AFFINE,
-    row_stride,
-    column_stride,
-    FRAME,
-    CENTERS,
-    HALVES,
-    NORM,
-    MOVED,
-    CENTER_HALVES,
-    CENTER_NORM,
-    GREATEST,
-    LABELS,
-    CLOSE,
-    CLOSE_COUNT,
-    k,
+    X: tl.tensor,
+    AFFINE: tl.tensor,
+    row_stride: tl.tensor,
+    column_stride: tl.tensor,
+    FRAME: tl.tensor,
+    CENTERS: tl.tensor,
+    HALVES: tl.tensor,
+    NORM: tl.tensor,
+    MOVED: tl.tensor,
+    CENTER_HALVES: tl.tensor,
+    CENTER_NORM: tl.tensor,
+    GREATEST: tl.tensor,
+    LABELS: tl.tensor,
+    CLOSE: tl.tensor,
+    CLOSE_COUNT: tl.tensor,
+    k: tl.tensor,
     D: tl.constexpr,
     FORM: tl.constexpr,
     DP: tl.constexpr,
@@ -182,7 +193,7 @@ def decide(
     BK: tl.constexpr,
     BD: tl.constexpr,
     BX: tl.constexpr,
-):
+) -> None:
     """Score the close calls again, and measure in float64 each centre that might beat the favourite.
 
     A sweep remembers one rival in each lane, the last. If a lane had more, another sweep takes those before it.

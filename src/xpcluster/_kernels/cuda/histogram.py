@@ -22,27 +22,27 @@ def group_histogram(block: Block, labels: Array, counts: Array | None, brackets:
 
 @triton.jit
 def _count(
-    X,
-    AFFINE,
-    row_stride,
-    column_stride,
-    LABELS,
-    TIMES,
-    LOW,
-    HIGH,
-    ORIGIN,
-    ZOOM,
-    COUNTS,
-    LEAST,
-    GREATEST,
-    n,
-    bins,
+    X: tl.tensor,
+    AFFINE: tl.tensor,
+    row_stride: tl.tensor,
+    column_stride: tl.tensor,
+    LABELS: tl.tensor,
+    TIMES: tl.tensor,
+    LOW: tl.tensor,
+    HIGH: tl.tensor,
+    ORIGIN: tl.tensor,
+    ZOOM: tl.tensor,
+    COUNTS: tl.tensor,
+    LEAST: tl.tensor,
+    GREATEST: tl.tensor,
+    n: tl.tensor,
+    bins: tl.tensor,
     D: tl.constexpr,
     FORM: tl.constexpr,
     COUNTED: tl.constexpr,
     BM: tl.constexpr,
     BD: tl.constexpr,
-):
+) -> None:
     source = (X, AFFINE, row_stride, column_stride)
     rows, live = tile_rows(n, BM)
     opened = open_rows(source, rows, D, FORM, BD)

@@ -24,7 +24,16 @@ def nearest_two(distances: Array) -> NearestTwo:
 
 
 @triton.jit
-def _nearest_two(MATRIX, LABELS, NEAR, SECOND, n, k, BM: tl.constexpr, BD: tl.constexpr):
+def _nearest_two(
+    MATRIX: tl.tensor,
+    LABELS: tl.tensor,
+    NEAR: tl.tensor,
+    SECOND: tl.tensor,
+    n: tl.tensor,
+    k: tl.tensor,
+    BM: tl.constexpr,
+    BD: tl.constexpr,
+) -> None:
     """Each lane keeps its own least two, and the lanes meet once, at the end."""
     rows, live = tile_rows(n, BM)
     nears = tl.full([BM, BD], float("inf"), MATRIX.dtype.element_ty)
@@ -68,22 +77,22 @@ def swap_deltas(distances: Array, two: NearestTwo, weights: Array | None, k: int
 
 @triton.jit
 def _swap_deltas(
-    MATRIX,
-    row_stride,
-    column_stride,
-    ORDER,
-    STARTS,
-    NEAR,
-    SECOND,
-    WEIGHTS,
-    DROPPING,
-    ADDING,
-    k,
-    m,
+    MATRIX: tl.tensor,
+    row_stride: tl.tensor,
+    column_stride: tl.tensor,
+    ORDER: tl.tensor,
+    STARTS: tl.tensor,
+    NEAR: tl.tensor,
+    SECOND: tl.tensor,
+    WEIGHTS: tl.tensor,
+    DROPPING: tl.tensor,
+    ADDING: tl.tensor,
+    k: tl.tensor,
+    m: tl.tensor,
     WEIGHTED: tl.constexpr,
     BM: tl.constexpr,
     BK: tl.constexpr,
-):
+) -> None:
     group = tl.program_id(0) % k
     columns = tl.program_id(0) // k * BK + tl.arange(0, BK)
     begin, end = tl.load(STARTS + group).to(tl.int32), tl.load(STARTS + group + 1).to(tl.int32)

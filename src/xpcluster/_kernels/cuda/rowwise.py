@@ -25,17 +25,17 @@ def magnitudes(block: Block) -> tuple[float, float]:
 
 @triton.jit
 def _extremes(
-    X,
-    AFFINE,
-    row_stride,
-    column_stride,
-    FOUND,
-    n,
+    X: tl.tensor,
+    AFFINE: tl.tensor,
+    row_stride: tl.tensor,
+    column_stride: tl.tensor,
+    FOUND: tl.tensor,
+    n: tl.tensor,
     D: tl.constexpr,
     FORM: tl.constexpr,
     BM: tl.constexpr,
     BD: tl.constexpr,
-):
+) -> None:
     source = (X, AFFINE, row_stride, column_stride)
     top = tl.abs(stored(source, tl.zeros([BM], tl.int32), tl.arange(0, BD), D, FORM))
     floor = tl.full([BM, BD], float("inf"), top.dtype)
@@ -58,19 +58,19 @@ def own_distances(block: Block, centers: Array, labels: Array) -> Array:
 
 @triton.jit
 def _own_distances(
-    X,
-    AFFINE,
-    row_stride,
-    column_stride,
-    CENTERS,
-    LABELS,
-    OUT,
-    n,
+    X: tl.tensor,
+    AFFINE: tl.tensor,
+    row_stride: tl.tensor,
+    column_stride: tl.tensor,
+    CENTERS: tl.tensor,
+    LABELS: tl.tensor,
+    OUT: tl.tensor,
+    n: tl.tensor,
     D: tl.constexpr,
     FORM: tl.constexpr,
     BM: tl.constexpr,
     BD: tl.constexpr,
-):
+) -> None:
     source = (X, AFFINE, row_stride, column_stride)
     rows, live = tile_rows(n, BM)
     opened = open_rows(source, rows, D, FORM, BD)

@@ -57,7 +57,7 @@ def row_tiles(width: int, values: int, most_features: int = 128) -> dict[str, in
 
 
 @triton.jit
-def stored(source, rows, d, D: tl.constexpr, FORM: tl.constexpr):
+def stored(source: tl.tuple, rows: tl.tensor, d: tl.tensor, D: tl.constexpr, FORM: tl.constexpr) -> tl.tensor:
     """Features d of the rows, shifted and scaled; 0 past the end. float32 if that is exact, and else float64."""
     X, AFFINE, row_stride, column_stride = source
     WIDTH: tl.constexpr = D - 1 if BLANKS & FORM else D
@@ -73,7 +73,15 @@ def stored(source, rows, d, D: tl.constexpr, FORM: tl.constexpr):
 
 
 @triton.jit
-def _centered(source, rows, d, pivot, mean, D: tl.constexpr, FORM: tl.constexpr):
+def _centered(
+    source: tl.tuple,
+    rows: tl.tensor,
+    d: tl.tensor,
+    pivot: tl.tensor,
+    mean: tl.tensor,
+    D: tl.constexpr,
+    FORM: tl.constexpr,
+) -> tl.tensor:
     x = stored(source, rows, d, D, FORM)
     if CENTERED & FORM:
         WIDTH: tl.constexpr = D - 1 if BLANKS & FORM else D
@@ -82,7 +90,7 @@ def _centered(source, rows, d, pivot, mean, D: tl.constexpr, FORM: tl.constexpr)
 
 
 @triton.jit
-def open_rows(source, rows, D: tl.constexpr, FORM: tl.constexpr, BD: tl.constexpr):
+def open_rows(source: tl.tuple, rows: tl.tensor, D: tl.constexpr, FORM: tl.constexpr, BD: tl.constexpr) -> tl.tuple:
     """What `points` needs: the rows, and if they go onto the sphere, what to take off each and to multiply it by."""
     pivot = tl.zeros(rows.shape, tl.float64)
     mean = pivot
@@ -104,7 +112,7 @@ def open_rows(source, rows, D: tl.constexpr, FORM: tl.constexpr, BD: tl.constexp
 
 
 @triton.jit
-def points(source, opened, d, D: tl.constexpr, FORM: tl.constexpr):
+def points(source: tl.tuple, opened: tl.tuple, d: tl.tensor, D: tl.constexpr, FORM: tl.constexpr) -> tl.tensor:
     """Features d of the opened rows, in the space; 0 past the end."""
     rows, pivot, mean, factor = opened
     x = _centered(source, rows, d, pivot, mean, D, FORM)
@@ -116,7 +124,16 @@ def points(source, opened, d, D: tl.constexpr, FORM: tl.constexpr):
 
 
 @triton.jit
-def offsets(source, opened, CENTERS, labels, live, d, D: tl.constexpr, FORM: tl.constexpr):
+def offsets(
+    source: tl.tuple,
+    opened: tl.tuple,
+    CENTERS: tl.tensor,
+    labels: tl.tensor,
+    live: tl.tensor,
+    d: tl.tensor,
+    D: tl.constexpr,
+    FORM: tl.constexpr,
+) -> tl.tensor:
     """Each point less the centre of its label, in float64. Where `live` is false the result means nothing."""
     places = labels.to(tl.int64)[:, None] * D + d[None, :]
     centers = tl.load(CENTERS + places, mask=live[:, None] & (d < D)[None, :], other=0)
@@ -124,7 +141,16 @@ def offsets(source, opened, CENTERS, labels, live, d, D: tl.constexpr, FORM: tl.
 
 
 @triton.jit
-def squared_distances(source, opened, CENTERS, labels, live, D: tl.constexpr, FORM: tl.constexpr, BD: tl.constexpr):
+def squared_distances(
+    source: tl.tuple,
+    opened: tl.tuple,
+    CENTERS: tl.tensor,
+    labels: tl.tensor,
+    live: tl.tensor,
+    D: tl.constexpr,
+    FORM: tl.constexpr,
+    BD: tl.constexpr,
+) -> tl.tensor:
     """By float64 differences: the measure that decides every label."""
     total = tl.zeros(labels.shape, tl.float64)
     for d0 in range(0, D, BD):
@@ -134,7 +160,7 @@ def squared_distances(source, opened, CENTERS, labels, live, D: tl.constexpr, FO
 
 
 @triton.jit
-def tile_rows(n, BM: tl.constexpr):
+def tile_rows(n: tl.tensor, BM: tl.constexpr) -> tl.tuple:
     """This program's rows, with the last repeated past the end, and which of them are real."""
     index = tl.program_id(0) * BM + tl.arange(0, BM)
     return tl.minimum(index, n - 1), index < n

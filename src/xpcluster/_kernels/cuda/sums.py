@@ -51,7 +51,15 @@ def group_sum(block: Block, anchors: Array, labels: Array, previous: Array | Non
 
 
 @triton.jit
-def _enter(COUNTS, STARTS, ENTRIES, buckets, entries, moved, PLACE: tl.constexpr):
+def _enter(
+    COUNTS: tl.tensor,
+    STARTS: tl.tensor,
+    ENTRIES: tl.tensor,
+    buckets: tl.tensor,
+    entries: tl.tensor,
+    moved: tl.tensor,
+    PLACE: tl.constexpr,
+) -> None:
     if PLACE:  # Counting down again gives each entry its own place before the bucket's end.
         left = tl.atomic_add(COUNTS + buckets + 1, -1, mask=moved, sem="relaxed")
         tl.store(ENTRIES + tl.load(STARTS + buckets + 1, mask=moved, other=0) - left, entries, mask=moved)
@@ -61,18 +69,18 @@ def _enter(COUNTS, STARTS, ENTRIES, buckets, entries, moved, PLACE: tl.constexpr
 
 @triton.jit
 def _sort(
-    LABELS,
-    PREVIOUS,
-    COUNTS,
-    STARTS,
-    ENTRIES,
-    n,
-    k,
-    segments,
+    LABELS: tl.tensor,
+    PREVIOUS: tl.tensor,
+    COUNTS: tl.tensor,
+    STARTS: tl.tensor,
+    ENTRIES: tl.tensor,
+    n: tl.tensor,
+    k: tl.tensor,
+    segments: tl.tensor,
     FRESH: tl.constexpr,
     PLACE: tl.constexpr,
     BM: tl.constexpr,
-):
+) -> None:
     """Count each bucket's entries or, the second time, place them. An entry is twice the row, plus 1 if it leaves."""
     rows, moved = tile_rows(n, BM)
     first = tl.program_id(0) % segments * k
@@ -86,19 +94,19 @@ def _sort(
 
 @triton.jit
 def _terms(
-    source,
-    WEIGHTS,
-    ANCHORS,
-    ENTRIES,
-    group,
-    first,
-    end,
-    d,
+    source: tl.tuple,
+    WEIGHTS: tl.tensor,
+    ANCHORS: tl.tensor,
+    ENTRIES: tl.tensor,
+    group: tl.tensor,
+    first: tl.tensor,
+    end: tl.tensor,
+    d: tl.tensor,
     D: tl.constexpr,
     FORM: tl.constexpr,
     WEIGHTED: tl.constexpr,
     BM: tl.constexpr,
-):
+) -> tl.tuple:
     """For BM entries: the signed weights, and the weighted squares and offsets in features d."""
     live = first + tl.arange(0, BM) < end
     entries = tl.load(ENTRIES + tl.minimum(first + tl.arange(0, BM), end - 1))
@@ -111,35 +119,35 @@ def _terms(
 
 
 @triton.jit
-def _scale_for(peak, count):
+def _scale_for(peak: tl.tensor, count: tl.tensor) -> tl.tensor:
     """The power of two that brings `count` terms of up to `peak` to just under 2⁶² in all."""
     exponent = (peak * count.to(tl.float64)).to(tl.int64, bitcast=True) >> 52
     return (tl.minimum(2 * 1023 + 61 - exponent, 2 * 1022) << 52).to(tl.float64, bitcast=True)
 
 
 @triton.jit
-def _whole(terms, scale):
+def _whole(terms: tl.tensor, scale: tl.tensor) -> tl.tensor:
     return tl.floor(terms * scale + 0.5).to(tl.int64)
 
 
 @triton.jit
 def _sum_buckets(
-    X,
-    AFFINE,
-    row_stride,
-    column_stride,
-    WEIGHTS,
-    ANCHORS,
-    STARTS,
-    ENTRIES,
-    TABLES,
-    k,
+    X: tl.tensor,
+    AFFINE: tl.tensor,
+    row_stride: tl.tensor,
+    column_stride: tl.tensor,
+    WEIGHTS: tl.tensor,
+    ANCHORS: tl.tensor,
+    STARTS: tl.tensor,
+    ENTRIES: tl.tensor,
+    TABLES: tl.tensor,
+    k: tl.tensor,
     D: tl.constexpr,
     FORM: tl.constexpr,
     WEIGHTED: tl.constexpr,
     BM: tl.constexpr,
     BD: tl.constexpr,
-):
+) -> None:
     source = (X, AFFINE, row_stride, column_stride)
     bucket = tl.program_id(0)
     begin, end = tl.load(STARTS + bucket), tl.load(STARTS + bucket + 1)
@@ -182,7 +190,9 @@ def _sum_buckets(
 
 
 @triton.jit
-def _add_segments(TABLES, TABLE, size, segments, BM: tl.constexpr, BS: tl.constexpr):
+def _add_segments(
+    TABLES: tl.tensor, TABLE: tl.tensor, size: tl.tensor, segments: tl.tensor, BM: tl.constexpr, BS: tl.constexpr
+) -> None:
     cells, live = tile_rows(size, BM)
     total = tl.zeros([BS, BM], tl.float64)
     for first in range(0, segments, BS):

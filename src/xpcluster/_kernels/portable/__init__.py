@@ -8,8 +8,8 @@ from xpcluster._kernels.portable.sums import group_sum, swap_deltas
 
 __all__ = [
     "distance_matrix",
-    "group_distances",
     "distances",
+    "group_distances",
     "group_histogram",
     "group_sum",
     "magnitudes",

@@ -1,0 +1,38 @@
+"""Where k-means starts on all rows: seeding and searching, with the effort set by n, d and k, never by the clock."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from xpcluster._algorithms.search import improve
+from xpcluster._algorithms.seeding import kmeans_plus_plus, random_rows, stand_in
+from xpcluster._arrays import Array
+from xpcluster._rows import Rows
+
+STARTS = ("k-means++", "random")
+LEAST_SAMPLE = 4096
+SEARCH_ROWS = 128  # For each centre. With 24, the search fits the sample's luck, and ends 0.2% to 1% higher.
+SEEDING_ROWS = 24
+MOST_RESTARTS = 10
+RESTART_WORK = 4_000_000  # Without swaps, "auto" restarts as often as n k (d + 8) goes into this.
+
+
+def starts(
+    rows: Rows, k: int, init: str | Array, count: int | None, swaps: int | None, rng: np.random.Generator
+) -> Iterator[Array]:
+    """`init` is one of STARTS or the centres. A `count` or `swaps` of None is chosen here."""
+    if not isinstance(init, str):
+        yield improve(_few(rows, k, SEARCH_ROWS, rng), init, swaps, rng) if swaps else init
+        return
+    if count is None:
+        count = min(max(1, RESTART_WORK // (rows.n * k * (rows.d + 8))), MOST_RESTARTS) if swaps == 0 else 1
+    searched = rows if swaps == 0 else _few(rows, k, SEARCH_ROWS, rng)
+    seeded = rows if init == "random" else _few(searched, k, SEEDING_ROWS, rng)
+    for _ in range(count):
+        start = seeded.take((random_rows if init == "random" else kmeans_plus_plus)(seeded, k, rng))
+        yield start if swaps == 0 else improve(searched, start, swaps, rng)
+
+
+def _few(rows: Rows, k: int, per_center: int, rng: np.random.Generator) -> Rows:
+    size = max(LEAST_SAMPLE, per_center * k)
+    return rows if rows.n <= 2 * size else rows.subset(*stand_in(rows, k, size, rng))

@@ -1,0 +1,208 @@
+"""KMedoids: each method against R or brute force, and each kind of distance."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from reference import assert_consistent, blobs, distances, same_partition
+
+from xpcluster import FewDistinctRowsWarning, KMedoids, pairwise_distances, silhouette_samples
+
+METHODS = ["auto", "pam", "fasterpam", "alternate", "clara"]
+METRICS = ["euclidean", "sqeuclidean", "manhattan", "cityblock", "chebyshev", "cosine", "correlation", "hamming"]
+SQUARE = [[0, 0], [20, 0], [0, 20], [20, 20]]
+
+
+def best_swap_gain(matrix, medoids, weights):
+    rests = (np.delete(matrix[:, medoids], slot, axis=1).min(axis=1, initial=np.inf) for slot in range(len(medoids)))
+    return weights @ matrix[:, medoids].min(axis=1) - min(
+        (weights @ np.minimum(rest[:, None], matrix)).min() for rest in rests
+    )
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+@pytest.mark.parametrize("name", ["ruspini", "agriculture", "iris"])
+def test_pam_and_its_silhouettes_are_those_of_r(on, shared, name, metric):
+    folder = shared / "data" / "r"
+    expected = next(
+        case
+        for case in json.loads((folder / "pam.json").read_text())["cases"]
+        if (case["data"], case["metric"]) == (name, metric)
+    )
+    X = pd.read_csv(folder / f"{name}.csv").select_dtypes("number").to_numpy(float)
+    model = KMedoids(expected["k"], metric=metric, method="pam").fit(on(X))
+    # Under Manhattan, iris rows 94 and 99 cost exactly the same, and rounding chooses.
+    tie = {94: 99} if (name, metric) == ("iris", "manhattan") and on.name != "numba" else {}
+    assert {tie.get(row, row) for row in on.host(model.medoid_indices_)} == set(expected["medoids"])
+    np.testing.assert_allclose(model.inertia_, expected["objective_sum"])
+    found = silhouette_samples(on(X), expected["labels"], metric=metric)
+    np.testing.assert_allclose(on.host(found), expected["silhouette_widths"], atol=1e-9)
+
+
+@given(
+    st.integers(0, 2**32),
+    st.integers(2, 300),
+    st.integers(1, 20),
+    st.sampled_from(["pam", "fasterpam"]),
+    st.sampled_from([None, "60kB"]),
+    st.booleans(),
+)
+def test_no_swap_is_left_that_gains(seed, n, k, method, limit, tied):
+    rng, k = np.random.default_rng(seed), min(k, n)
+    X = rng.permutation(900)[:n, None] // [1, 30] % 30 + (0 if tied else rng.random((n, 2)))
+    weights = rng.integers(1, 4, n)
+    model = KMedoids(
+        k, metric="manhattan", method=method, init="random", n_init=1, n_swaps=0, memory_limit=limit, random_state=seed
+    )
+    model.fit(X, sample_weight=weights)
+    assert best_swap_gain(distances(X, X, "manhattan"), model.medoid_indices_, weights) < 1e-9
+    assert_consistent(model, X, weights, "manhattan")
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_each_method_finds_groups_and_reports_real_costs(quick, rng, method):
+    X, groups = blobs(rng, SQUARE, size=30)
+    X, seen = X + 1.7e9, []
+    size = 60 if method in ("auto", "clara") else None
+    model = KMedoids(
+        4, method=method, sample_size=size, n_init=1, callback=lambda *step: seen.append(step), random_state=0
+    ).fit(quick(X))
+    assert same_partition(model.labels_, groups)
+    np.testing.assert_array_equal(quick.host(model.cluster_centers_), X[quick.host(model.medoid_indices_)])
+    np.testing.assert_allclose(model.history_["cost"], [distances(X, centers).min(axis=1).sum() for centers, _ in seen])
+    np.testing.assert_allclose(model.history_["cost"][-1], model.inertia_)
+    assert_consistent(model, quick(X), metric="euclidean")
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("metric", METRICS)
+def test_each_metric_reaches_a_local_optimum(quick, rng, metric, dtype):
+    X = rng.integers(1, 5, (70, 30)).astype(dtype)
+    model, matrix = KMedoids(9, metric=metric, n_swaps=3, random_state=0).fit(quick(X)), distances(X, X, metric)
+    medoids = quick.host(model.medoid_indices_)
+    assert best_swap_gain(matrix, medoids, np.ones(70)) < 1e-6 * model.inertia_
+    np.testing.assert_allclose(quick.host(model.transform(quick(X))), matrix[:, medoids], rtol=1e-5, atol=1e-12)
+    np.testing.assert_allclose(
+        [model.inertia_, -model.score(quick(X))], matrix[:, medoids].min(axis=1).sum(), rtol=1e-6
+    )
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_matrix_or_a_function_gives_what_the_features_give(quick, rng, method):
+    X, weights = rng.random((50, 3)), rng.integers(0, 3, 50)
+    options = {"n_clusters": 4, "method": method, "n_init": 1, "n_swaps": 0, "random_state": 0}
+    expected = KMedoids(metric="manhattan", **options).fit(X, sample_weight=weights)
+    assert weights[expected.medoid_indices_].all()
+    for metric, data in (("precomputed", distances(X, X, "manhattan")), (lambda a, b: np.abs(a - b).sum(), X)):
+        model = KMedoids(metric=metric, **options).fit(quick(data), sample_weight=weights)
+        np.testing.assert_allclose(model.inertia_, expected.inertia_)
+        np.testing.assert_array_equal(quick.host(model.predict(quick(data[:7]))), expected.labels_[:7])
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_matrix_need_not_be_symmetric(rng, order):
+    matrix = np.asarray(rng.random((80, 80)) * (1 - np.eye(80)), order=order)
+    model = KMedoids(5, metric="precomputed", random_state=0).fit(matrix)
+    np.testing.assert_allclose(model.inertia_, matrix[:, model.medoid_indices_].min(axis=1).sum())
+    assert best_swap_gain(matrix, model.medoid_indices_, np.ones(80)) < 1e-9
+
+
+def test_alternate_ends_with_the_best_member_of_each_cluster(rng):
+    X = rng.random((400, 3))
+    model = KMedoids(5, metric="chebyshev", method="alternate", init=np.arange(5)).fit(X)
+    for label, medoid in enumerate(model.medoid_indices_):
+        members = np.flatnonzero(model.labels_ == label)
+        assert medoid == members[distances(X[members], X[members], "chebyshev").sum(axis=0).argmin()]
+    limited = KMedoids(5, metric="chebyshev", method="alternate", init=np.arange(5), sample_size=3, random_state=0).fit(
+        X
+    )
+    assert limited.inertia_ > model.inertia_
+    assert (np.diff(limited.history_["cost"]) <= 0).all()
+
+
+def test_sampling_comes_close_to_searching_all_rows(rng):
+    X = (rng.standard_normal((4000, 12)) * np.geomspace(1, 0.2, 12)).astype(np.float32)
+    full = KMedoids(6, method="fasterpam", random_state=0).fit(X).inertia_
+    assert KMedoids(6, sample_size=800, random_state=0).fit(X).inertia_ < 1.01 * full
+
+
+@pytest.mark.parametrize("method", ["pam", "fasterpam"])
+def test_the_memory_limit_changes_no_medoid(rng, method):
+    X = rng.random((900, 30)).astype(np.float32)
+    fits = [KMedoids(9, method=method, memory_limit=limit, random_state=0).fit(X) for limit in (None, "300kB")]
+    np.testing.assert_array_equal(fits[0].medoid_indices_, fits[1].medoid_indices_)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_repeated_rows_leave_no_cluster_empty(method):
+    X = np.repeat(np.arange(4.0), 10)[:, None]
+    assert KMedoids(4, method=method, init=np.arange(4), random_state=0).fit(X).inertia_ == 0
+    with pytest.warns(FewDistinctRowsWarning, match="only 4 distinct"):
+        model = KMedoids(6, method=method, random_state=0).fit(X)
+    assert len(set(model.medoid_indices_)) == 6
+
+
+def test_manhattan_labels_are_not_decided_by_float32_sums(on):
+    X = np.array([[1e4, 3e-4, 0], [1e4, 2e-4, 0], [0, 0, 0]], np.float32)
+    model = KMedoids(2, metric="manhattan", method="pam").fit(on(X[:2]))
+    assert on.host(model.medoid_indices_)[on.host(model.predict(on(X[2:])))] == [1]
+
+
+def test_gower_is_that_of_r(on, shared):
+    flowers = pd.read_csv(shared / "data" / "r" / "flower.csv")
+    for name in flowers.columns[:6]:
+        flowers[name] = pd.Categorical(flowers[name], ordered=name in ("V5", "V6"))
+    expected = np.loadtxt(shared / "data" / "r" / "flower_gower.csv", delimiter=",")
+    np.testing.assert_allclose(pairwise_distances(flowers, metric="gower"), expected, atol=1e-12)
+
+
+PEOPLE = pd.DataFrame(
+    {
+        "age": [20, 40, None, 60],
+        "city": ["北京", "上海", "北京", None],
+        "size": pd.Categorical(["S", "L", "M", None], ["S", "M", "L"], ordered=True),
+        "member": pd.array([True, False, pd.NA, True], "boolean"),
+    }
+)
+
+
+def test_gower_leaves_missing_values_out(on):
+    expected = [
+        [0, 3.5 / 4, 0.5 / 2, 1 / 2],
+        [3.5 / 4, 0, 1.5 / 2, 1.5 / 2],
+        [0.5 / 2, 1.5 / 2, 0, 1],
+        [1 / 2, 1.5 / 2, 1, 0],
+    ]
+    np.testing.assert_allclose(pairwise_distances(PEOPLE, metric="gower"), expected)
+    numbers = on(np.array([[0, 1.0], [2, np.nan], [4, 0]]))
+    np.testing.assert_allclose(on.host(pairwise_distances(numbers, metric="gower"))[0], [0, 0.5, 1])
+
+
+def test_gower_predicts_with_the_ranges_of_the_fit():
+    model = KMedoids(2, metric="gower", random_state=0).fit(PEOPLE)
+    matrix = pairwise_distances(PEOPLE, metric="gower")[:, model.medoid_indices_]
+    np.testing.assert_allclose(model.transform(PEOPLE.iloc[1:3]), matrix[1:3])
+    assert model.cluster_centers_.shape == (2, 4)
+    lists = KMedoids(2, metric="gower", random_state=0).fit([[1, "a"], [2, "a"], [9, "b"]])
+    np.testing.assert_allclose(np.sort(lists.transform([[9, "new"]])[0])[0], 0.5)
+
+
+@pytest.mark.parametrize("limit", [None, "20kB"])
+@pytest.mark.parametrize("metric", METRICS)
+def test_pairwise_distances_match_scipy(quick, rng, metric, limit):
+    X, Y = rng.integers(1, 9, (40, 26)).astype(np.float32), rng.integers(1, 9, (33, 26)) + 1e-9 * (metric != "hamming")
+    for other, dtype in ((None, np.float32), (Y, np.float64)):
+        found = quick.host(pairwise_distances(quick(X), other, metric=metric, memory_limit=limit))
+        assert found.dtype == dtype
+        np.testing.assert_allclose(
+            found, distances(X, X if other is None else Y, metric), rtol=50 * np.finfo(dtype).eps, atol=1e-14
+        )
+
+
+def test_zero_rows_under_cosine():
+    X = np.array([[0.0, 0], [0, 0], [3, 4]])
+    np.testing.assert_allclose(pairwise_distances(X, metric="cosine"), [[0, 0, 1], [0, 0, 1], [1, 1, 0]])
+    np.testing.assert_allclose(pairwise_distances(X[2:], X, metric="cosine"), [[1, 1, 0]], atol=1e-30)

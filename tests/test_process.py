@@ -1,0 +1,206 @@
+"""Being a good guest: memory, threads, fork, Ctrl-C, imports and read-only installs."""
+
+import ast
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import xpcluster
+from xpcluster import KMeans, KMedoids, silhouette_samples
+from xpcluster._kernels.cpu.threads import thread_count
+
+PACKAGE = Path(xpcluster.__file__).parent
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX")
+
+
+def python(code, **environment):
+    done = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code)],
+        env=os.environ | {"XPCLUSTER_BACKEND": "numpy"} | environment,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def peak_bytes(call):
+    call()  # Compiles.
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+@pytest.mark.parametrize(
+    ("convert", "options"),
+    [
+        (np.float32, {}),
+        (np.float64, {}),
+        (np.asfortranarray, {"standardize": True}),
+        (np.float32, {"metric": "cosine"}),
+        (np.float32, {"metric": "manhattan"}),
+    ],
+)
+def test_a_fit_with_small_k_holds_no_copy(rng, convert, options):
+    X = convert(rng.random((300_000, 32), np.float32))
+    assert peak_bytes(lambda: KMeans(8, max_iter=2, **options).fit(X)) < X.nbytes / 2
+
+
+@pytest.mark.parametrize("kernels", ["tuned", "portable"])
+@pytest.mark.parametrize(
+    ("n", "call"),
+    [
+        (60_000, lambda X, limit: KMeans(200, max_iter=2, n_swaps=0, memory_limit=limit).fit(X)),
+        (1500, lambda X, limit: KMedoids(5, max_iter=1, n_swaps=1, memory_limit=limit).fit(X)),
+        (60_000, lambda X, limit: KMedoids(5, max_iter=1, n_swaps=0, sample_size=500, memory_limit=limit).fit(X)),
+        (2500, lambda X, limit: silhouette_samples(X, np.arange(len(X)) % 40, memory_limit=limit)),
+    ],
+    ids=["kmeans", "kmedoids", "sampled kmedoids", "silhouette"],
+)
+def test_working_memory_keeps_within_the_limit(rng, monkeypatch, kernels, n, call):
+    monkeypatch.setenv("XPCLUSTER_KERNELS", kernels)
+    X, limit = rng.random((n, 8), np.float32), 4_000_000
+    assert peak_bytes(lambda: call(X, limit)) < limit + 8 * n  # The labels are results.
+
+
+FINGERPRINT = """
+    import hashlib, numpy as np, xpcluster as xc
+    def fingerprint():
+        X = np.random.default_rng(0).standard_normal((60_000, 24))
+        models = xc.KMeans(5, max_iter=5, random_state=0).fit(X), xc.KMeans(300, init=X[:300], max_iter=3).fit(X)
+        models += (xc.KMedoids(5, n_swaps=0, random_state=0).fit(X[:3000]),)
+        parts = [part for model in models for part in (model.cluster_centers_, model.labels_, model.history_)]
+        parts.append(xc.silhouette_samples(X[:3000], models[2].labels_))
+        return hashlib.sha256(b"".join(part.tobytes() for part in parts)).hexdigest()
+"""
+
+
+def test_the_same_bits_at_any_thread_count():
+    assert (
+        len({python(FINGERPRINT + "    print(fingerprint())", OMP_NUM_THREADS=count) for count in ("1", "2", "5")}) == 1
+    )
+
+
+@posix
+def test_a_forked_child_fits_as_its_parent_did():
+    code = """
+    import multiprocessing
+    first = fingerprint()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        print(pool.apply(fingerprint) == first)
+    """
+    assert python(FINGERPRINT + code, OMP_NUM_THREADS="2") == "True"
+
+
+def test_threads_can_fit_at_once(rng):
+    X = rng.standard_normal((100_000, 16))
+
+    def fit(seed):
+        return KMeans(8, max_iter=5, random_state=seed).fit(X).cluster_centers_.tobytes()
+
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(fit, range(3))) == [fit(seed) for seed in range(3)]
+
+
+def test_threads_follow_the_environment_and_affinity(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: {0, 2, 4}, raising=False)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    assert thread_count() == 3
+    monkeypatch.setenv("OMP_NUM_THREADS", "7,2")
+    assert thread_count() == 7
+
+
+@posix
+def test_ctrl_c_stops_a_long_pass():
+    code = """
+    import os, signal, threading, time, numpy as np, xpcluster as xc
+    X = np.random.default_rng(0).random((400_000, 128), np.float32)
+    xc.KMeans(500, init=X[:500], max_iter=1).fit(X[:9000])
+    threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+    began = time.monotonic()
+    try:
+        xc.KMeans(16_000, init=X[:16_000]).fit(X)
+    except KeyboardInterrupt:
+        print(time.monotonic() - began - 1)
+    """
+    assert float(python(code, OMP_NUM_THREADS="2")) < 1
+
+
+def test_importing_starts_nothing_heavy():
+    heavy = {"numba", "cupy", "triton", "sklearn", "scipy", "tqdm"}
+    code = f"import sys, xpcluster; print(sorted({heavy} & set(sys.modules)))"
+    assert python(code) == "[]"
+
+
+@posix
+def test_compiled_code_is_cached_and_an_unwritable_install_still_works(tmp_path):
+    shutil.copytree(PACKAGE, tmp_path / "xpcluster", ignore=shutil.ignore_patterns("__pycache__"))
+    # Files in the place of folders cannot be written into, even by root.
+    (tmp_path / "xpcluster" / "_kernels" / "cpu" / "__pycache__").touch()
+    (tmp_path / "file").touch()
+    code = """
+    import numpy as np
+    from xpcluster._kernels import block, cpu, space
+    print(cpu.magnitudes(block.Block(np.array([[2.0, -3]]), None, 0, space.Space(), cpu, 1000, 0)))
+    print(sum(cpu.rowwise._extremes.stats.cache_hits.values()))
+    """
+    for home, hits in (("file", 0), ("cache", 0), ("cache", 1)):
+        places = dict.fromkeys(("HOME", "XDG_CACHE_HOME"), str(tmp_path / home))
+        assert python(code, PYTHONPATH=str(tmp_path), NUMBA_CACHE_DIR="", **places) == f"(2.0, 3.0)\n{hits}"
+
+
+def test_a_long_fit_shows_progress_on_a_terminal_only(rng, monkeypatch, capsys):
+    monkeypatch.setattr("xpcluster._progress.PATIENCE", 0)
+    X = rng.random((50, 2))
+    KMeans(3).fit(X)
+    assert capsys.readouterr() == ("", "")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    KMeans(3, verbose=0).fit(X)
+    assert capsys.readouterr() == ("", "")
+    xpcluster.choose_k(X, [2, 3])
+    KMeans(3).fit(X)
+    shown = capsys.readouterr().err
+    assert "choose_k" in shown
+    assert "KMeans" in shown
+
+
+def imports(folder):
+    for path in (PACKAGE / folder).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                yield from (
+                    f"{node.module}.{name.name}" if isinstance(node, ast.ImportFrom) else name.name
+                    for name in node.names
+                )
+
+
+def test_imports_point_down_only():
+    layers = ["_algorithms", "_rows", "_kernels", "_arrays"]
+    for depth, layer in enumerate(layers[:-1]):
+        assert {name.split(".")[1] for name in imports(layer) if name.startswith("xpcluster.")} <= set(layers[depth:])
+
+
+@pytest.mark.parametrize("folder", ["_algorithms", "_kernels/portable"])
+def test_algorithms_know_no_backend(folder):
+    backends = ("numba", "cupy", "triton", "dask", "xpcluster._kernels.cpu", "xpcluster._kernels.cuda")
+    assert [name for name in imports(folder) if name.startswith(backends)] == []
+
+
+@posix
+@pytest.mark.parametrize("seed", ["0", "1"])
+def test_the_hard_cases_hold(shared, seed):
+    done = subprocess.run(
+        [sys.executable, shared / "checks" / "hard_cases.py", "--seed", seed], capture_output=True, text=True
+    )
+    assert done.stdout.strip() == "31 of 31 hold"
