@@ -31,7 +31,7 @@ class Backend:
     def __call__(self, values):
         """The values as this backend's array."""
         if self.name == "strict":
-            import array_api_strict as xp
+            xp = pytest.importorskip("array_api_strict")
 
             return xp.asarray(values, device=xp.Device("device1"))
         if self.name.startswith("gpu"):
@@ -57,7 +57,7 @@ def use(name, monkeypatch):
 
         card = Interpreter(monkeypatch)
         monkeypatch.setattr("xpcluster._kernels.cuda.launch.card_of", lambda array: card)
-        monkeypatch.setattr(_backend, "kernels_for", lambda library: cuda)
+        monkeypatch.setattr(_backend, "kernels_for", lambda *_, **__: cuda)
     return Backend(name)
 
 
@@ -79,6 +79,11 @@ def quick(request, monkeypatch):
 @pytest.fixture(params=["numba", *INTERPRETER, *GPU[:1]])
 def tuned(request, monkeypatch):
     return use(request.param, monkeypatch)
+
+
+@pytest.fixture(autouse=True)
+def _tuned_even_when_tiny(monkeypatch):
+    monkeypatch.setenv("XPCLUSTER_KERNELS", "tuned")
 
 
 @pytest.fixture

@@ -124,3 +124,12 @@ def test_a_card_gives_the_cpus_answer_and_the_same_bits_each_time(rng, d, k, lim
     assert first.history_.tobytes() == second.history_.tobytes()
     np.testing.assert_array_equal(first.labels_, KMeans(backend="numpy", **options).fit(X).labels_)
     np.testing.assert_array_equal(Backend.host(first.predict(Backend("gpu")(X))), first.labels_)
+
+
+@pytest.mark.skipif(HAS_GPU or not HAS_TRITON, reason="a real card does this better")
+@pytest.mark.parametrize("kernels", ["tuned", "portable"])
+def test_the_cupy_path_keeps_host_and_device_arrays_apart(kernels):
+    command = [sys.executable, Path(__file__).with_name("simulated_cupy.py")]
+    done = subprocess.run(command, env=os.environ | {"XPCLUSTER_KERNELS": kernels}, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert kernels == "portable" or json.loads(done.stdout)["host reads per iteration"] == 1

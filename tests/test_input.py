@@ -2,7 +2,6 @@
 
 import pickle
 
-import array_api_strict
 import numpy as np
 import pandas as pd
 import pytest
@@ -54,6 +53,7 @@ def test_results_come_back_in_the_callers_kind_of_array(quick, make):
 
 
 def test_a_device_without_float64_is_served_from_the_host():
+    array_api_strict = pytest.importorskip("array_api_strict")
     given = array_api_strict.asarray(X.astype(np.float32), device=array_api_strict.Device("no_float64"))
     model = KMeans(3, random_state=0).fit(given)
     assert model.cluster_centers_.device == given.device

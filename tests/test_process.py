@@ -143,6 +143,11 @@ def test_importing_starts_nothing_heavy():
     assert python(code) == "[]"
 
 
+def test_a_tiny_job_waits_for_no_compiler():
+    code = "import sys, xpcluster; xpcluster.KMeans(2, n_swaps=0).fit([[0], [1], [5]]); print('numba' in sys.modules)"
+    assert python(code, XPCLUSTER_KERNELS="auto") == "False"
+
+
 @posix
 def test_compiled_code_is_cached_and_an_unwritable_install_still_works(tmp_path):
     shutil.copytree(PACKAGE, tmp_path / "xpcluster", ignore=shutil.ignore_patterns("__pycache__"))
@@ -198,8 +203,9 @@ def test_algorithms_know_no_backend(folder):
 
 
 @posix
-@pytest.mark.parametrize("seed", ["0", "1"])
-def test_the_hard_cases_hold(shared, seed):
+@pytest.mark.parametrize(("seed", "kernels"), [("0", "auto"), ("1", "tuned")])
+def test_the_hard_cases_hold(shared, monkeypatch, seed, kernels):
+    monkeypatch.setenv("XPCLUSTER_KERNELS", kernels)
     done = subprocess.run(
         [sys.executable, shared / "checks" / "hard_cases.py", "--seed", seed], capture_output=True, text=True
     )

@@ -110,7 +110,7 @@ def test_defaults_reach_the_optimum_found_by_trying_everything(seed):
 def test_every_backend_and_limit_finds_the_same_default_answer(quick, rng, monkeypatch):
     X = rng.random((9000, 3))
     found = KMeans(6, random_state=0, memory_limit="300kB").fit(quick(X))
-    monkeypatch.undo()
+    monkeypatch.setenv("XPCLUSTER_KERNELS", "tuned")
     np.testing.assert_allclose(quick.host(found.cluster_centers_), KMeans(6, random_state=0).fit(X).cluster_centers_)
 
 

@@ -12,7 +12,7 @@ from xpcluster._checks import one_of
 from xpcluster._kernels.block import Kernels
 
 BACKENDS = ("auto", "numpy", "cupy")
-KERNELS = ("tuned", "portable")
+KERNELS = ("auto", "tuned", "portable")
 LEAST_CAPABILITY = 80  # Triton's tensor-core code needs Ampere or later.
 
 _INSTALL = 'install the extra for your CUDA version: pip install ".[cuda12]" or ".[cuda13]" in xpcluster\'s folder'
@@ -104,7 +104,7 @@ def _probe(process: int) -> str | None:
 
 
 def _kernels_setting() -> str:
-    return one_of("XPCLUSTER_KERNELS", os.environ.get("XPCLUSTER_KERNELS") or "tuned", KERNELS)
+    return one_of("XPCLUSTER_KERNELS", os.environ.get("XPCLUSTER_KERNELS") or "auto", KERNELS)
 
 
 def _portable_on_request() -> str | None:
@@ -125,10 +125,13 @@ def _why_no_triton() -> str | None:
     return None if importlib.util.find_spec("triton") else f"Triton is not installed; {_INSTALL}"
 
 
-def kernels_for(library: str) -> Kernels:
-    """For "numpy", for "cupy" on the current device, or for any other library."""
+def kernels_for(library: str, tiny: bool = False) -> Kernels:
+    """For "numpy", for "cupy" on the current device, or for any other library.
+
+    The portable kernels do a `tiny` job in a few milliseconds, where the tuned ones might first compile for seconds.
+    """
     package = "portable"
-    if library == "numpy" and not _portable_on_request():
+    if library == "numpy" and _kernels_setting() in (("tuned",) if tiny else ("tuned", "auto")):
         package = "cpu"
     elif library == "cupy" and not _why_no_triton():
         package = "cuda"

@@ -67,7 +67,7 @@ class Clusterer(Estimator, ABC):
             return -assignment.cost(*self._fitted(X, job)) * self._units.distance
 
     def _open(
-        self, X: Any, sample_weight: Any, k: int, passes: int, needs: Needs, coder: Coder | None = None
+        self, X: Any, sample_weight: Any, k: int, passes: int | None, needs: Needs, coder: Coder | None = None
     ) -> AbstractContextManager[Job]:
         return open_job(
             X,

@@ -19,6 +19,8 @@ from xpcluster._rows import ResidentRows, Rows
 # estimates, from 6.5 GB/s over the bus against about 2e11 multiply-adds a second on a laptop.
 GPU_WORK_PER_VALUE = 1000
 GPU_LEAST_WORK = 2e11
+TINY_VALUES, TINY_WORK = 4096, 2e6
+TYPICAL_MEETINGS = 1000  # Where there are more rows than this, a search samples them.
 PLAIN_NEEDS = Needs()
 
 
@@ -64,23 +66,28 @@ def open_job(
     sample_weight: Any,
     *,
     k: int,
-    passes: int,
+    passes: int | None,
     backend: object,
     memory_limit: object,
     coder: Coder | None = None,
     needs: Needs = PLAIN_NEEDS,
     name: str = "X",
 ) -> Iterator[Job]:
-    """Check the input for about `passes` passes against k centres. Its device is the current one meanwhile."""
+    """Check the input for about `passes` passes against k centres; None if rows are to meet each other.
+
+    Its device is the current one meanwhile.
+    """
     backend, limit = _backend.requested(backend), _memory.parse_limit(memory_limit)
     array = _checks.matrix(X, name) if coder is None else coder.encode(X)
     given = X if coder and compat.is_array_api_obj(X) and not isinstance(X, np.ndarray) else array
     weights = _checks.weights(sample_weight, array.shape[0])
     data = _unwrap(array, backend)
     size = math.prod(data.shape) * getattr(data.dtype, "itemsize", 8)
+    n, d = data.shape
+    meetings = min(n, TYPICAL_MEETINGS) * 4 if passes is None else k * passes
     with ExitStack() as stack:
         library, home, free = "numpy" if isinstance(data, np.ndarray) else "other", data, None
-        if compat.is_cupy_array(data) or (library == "numpy" and _wants_gpu(data, backend, k * passes, limit)):
+        if compat.is_cupy_array(data) or (library == "numpy" and _wants_gpu(data, backend, meetings, limit)):
             import cupy
 
             if compat.is_cupy_array(data):
@@ -88,9 +95,8 @@ def open_job(
             library, home, free = "cupy", cupy.empty(0), _backend.free_device_bytes(cupy)
         upload = free is not None and isinstance(data, np.ndarray) and _fits(size, limit, free)
         budget = _memory.share_out(limit, needs, data.shape, size, k, free, upload)
-        resident = ResidentRows(
-            data, None if weights is None else beside(home, weights), _backend.kernels_for(library), budget, home
-        )
+        kernels = _backend.kernels_for(library, tiny=n * d <= TINY_VALUES and n * d * meetings <= TINY_WORK)
+        resident = ResidentRows(data, None if weights is None else beside(home, weights), kernels, budget, home)
         rows = resident.brought_home() if upload else resident
         # A coder has checked its table, and its codes may be NaN. They are float64 and modest.
         magnitudes = (1.0, 1.0) if coder else _checks.magnitudes(rows, name, _checks.column_names(X))

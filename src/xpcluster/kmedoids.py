@@ -18,7 +18,6 @@ from xpcluster._rows import Rows
 from xpcluster._units import Units, metric_of
 
 ROW_BYTES = 36  # A row's labels, its place in the order by cluster, and its score as a candidate.
-TYPICAL_PAIRS = 4000  # The rows that each row meets in a search, for weighing up a GPU.
 
 
 class KMedoids(Clusterer):
@@ -110,7 +109,7 @@ class KMedoids(Clusterer):
         }
         needs = Needs(center_copies=0 if metric.term == GIVEN else 4, row_bytes=ROW_BYTES)
         coder = _gower.Coder(X) if metric.term == CAPPED else None
-        with self._open(X, sample_weight, k, max(1, TYPICAL_PAIRS // k), needs, coder) as job:
+        with self._open(X, sample_weight, k, None, needs, coder) as job:
             job.require_rows(k)
             units = Units.of(job, metric, self.standardize)
             rows = counting = units.view(job)

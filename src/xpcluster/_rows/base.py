@@ -76,7 +76,8 @@ class Rows(ABC):
 
     def total(self, function: Callable[..., Result], *shared: Any) -> Result:
         """The sum over blocks of `function(block, *shared)`."""
-        return self.scan(_stateless, add, None, function, *shared)[0]
+        summed: Result = self.scan(_stateless, add, None, function, *shared)[0]
+        return summed
 
     def map(self, function: Callable[..., Array], *shared: Any) -> Array:
         """`function(block, *shared)`, which gives something for each row, for all rows."""

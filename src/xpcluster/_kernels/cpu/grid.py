@@ -97,7 +97,7 @@ def pull_in(row: HostArray, grid: Grid, out: HostArray, at: int) -> tuple[int, b
     zoom = min(grid.zoom, grid.rim / math.sqrt(length))
     norm = 0
     for j in range(len(row)):
-        whole = np.int64(np.rint((np.float64(row[j]) - grid.origin[j]) * zoom))
+        whole = int(np.rint((np.float64(row[j]) - grid.origin[j]) * zoom))
         out[at + j] = whole
         norm += whole * whole
     return norm >> 1, zoom < grid.zoom

@@ -62,7 +62,7 @@ def search(points: HostArray, weights: HostArray, labels: HostArray, k: int, dra
     now, best = _partition(n, k, d), _partition(n, k, d)
     now.labels[:] = labels
     data = Data(
-        np.require(points, float, "CW"),
+        np.require(points, float, ["C", "W"]),
         weights,
         float(np.median(weights)),
         np.zeros(k, np.int64),

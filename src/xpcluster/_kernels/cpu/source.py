@@ -80,7 +80,7 @@ def source_of(block: Block) -> Source:
 
 
 @inline
-def extent(source: Source) -> tuple[int, int, int]:
+def extent(source: Source) -> tuple[np.intp, int, int]:
     """The address of row 0, the bytes from row to row, and the bytes in a row: 0 if its values lie apart."""
     data = source.data
     return (

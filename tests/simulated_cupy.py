@@ -1,0 +1,184 @@
+"""Run the CuPy path with no card: a stand-in for CuPy, array-api-compat's real wrapper, and Triton's interpreter.
+
+The stand-in wraps NumPy, and refuses what CuPy does: mixing its arrays with NumPy's, or converting them silently.
+It shows that arrays are where the code thinks they are, and counts host reads. It says nothing of a real card.
+"""
+
+import contextlib
+import importlib.machinery
+import json
+import os
+import pickle
+import sys
+import types
+
+import numpy as np
+import pytest
+
+reads = []
+
+
+class Device(contextlib.nullcontext):
+    id, compute_capability, mem_info = 0, "90", (1 << 30, 1 << 30)
+
+    def __eq__(self, other):
+        return isinstance(other, Device)
+
+
+def unwrap(value, host_allowed=False):
+    if isinstance(value, tuple | list):
+        return (tuple if isinstance(value, tuple) else list)(unwrap(part, host_allowed) for part in value)
+    if isinstance(value, np.ndarray) and not host_allowed:
+        raise TypeError("a NumPy array was mixed with device arrays")
+    return value.values if isinstance(value, ndarray) else value
+
+
+def wrap(value):
+    if isinstance(value, tuple):
+        return tuple(map(wrap, value))
+    return ndarray(np.asarray(value)) if isinstance(value, np.ndarray | np.generic) else value
+
+
+def on_device(function, host_allowed=False):
+    def call(*args, **named):
+        return wrap(function(*unwrap(args, host_allowed), **{name: unwrap(value) for name, value in named.items()}))
+
+    return call
+
+
+class ndarray:
+    __array_ufunc__ = None
+    device = Device()
+
+    def __init__(self, values):
+        self.values = values
+
+    def __array__(self, *_, **__):
+        raise TypeError("implicit conversion to a NumPy array")
+
+    def __getattr__(self, name):
+        if name.startswith("__"):
+            raise AttributeError(name)
+        found = getattr(self.values, name)
+        return on_device(found) if callable(found) else wrap(found) if name == "T" else found
+
+    def get(self):
+        reads.append("get")
+        return self.values.copy()
+
+
+def reading(name):
+    return lambda self: reads.append(name) or getattr(self.values, name)()
+
+
+for word in ("float", "int", "bool"):
+    setattr(ndarray, f"__{word}__", reading(f"__{word}__"))
+arithmetic = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "and", "or"]
+arithmetic += [f"r{word}" for word in arithmetic]
+for word in (*arithmetic, "lt", "le", "gt", "ge", "eq", "ne", "neg", "invert", "abs", "len", "getitem", "setitem"):
+    setattr(ndarray, f"__{word}__", on_device(getattr(np.ndarray, f"__{word}__")))
+
+
+def module(name, **contents):
+    made = sys.modules[name] = types.ModuleType(name)
+    vars(made).update(contents, __spec__=importlib.machinery.ModuleSpec(name, None), __path__=[])
+    return made
+
+
+def like(real, name):
+    members = {
+        key: getattr(real, key) for key in real.__all__ if key.isidentifier() and key[0] != "_" and key in vars(real)
+    }
+    plain = type | types.ModuleType
+    return module(
+        name,
+        **{
+            key: value if isinstance(value, plain) or not callable(value) else on_device(value)
+            for key, value in members.items()
+        },
+    )
+
+
+def install():
+    cupy = like(np, "cupy")
+    runtime = types.SimpleNamespace(getDeviceCount=lambda: 1, is_hip=False)
+    vars(cupy).update(
+        __version__="14.0.0",
+        ndarray=ndarray,
+        asarray=on_device(np.array, host_allowed=True),
+        array=on_device(np.array, host_allowed=True),
+        linalg=like(np.linalg, "cupy.linalg"),
+        fft=like(np.fft, "cupy.fft"),
+        cuda=module("cupy.cuda", Device=Device, runtime=runtime, device=module("cupy.cuda.device", Device=Device)),
+        get_default_memory_pool=lambda: types.SimpleNamespace(free_bytes=lambda: 0),
+    )
+    cupy.asarray = lambda values, *args, **named: (
+        values
+        if isinstance(values, ndarray) and not args and not any(named.values())
+        else cupy.array(values, *args, **named)
+    )
+    return cupy
+
+
+def main():
+    os.environ["TRITON_INTERPRET"] = "1"
+    cupy, patch, launches = install(), pytest.MonkeyPatch(), []
+    from cards import Interpreter
+
+    import xpcluster as xc
+    from xpcluster._arrays import to_host
+
+    class Card(Interpreter):
+        def launch(self, kernel, programs, *args, **options):
+            launches.append(kernel)
+            super().launch(kernel, programs, *unwrap(args), **options)
+
+    card = Card(patch)
+    patch.setattr("xpcluster._kernels.cuda.launch.card_of", lambda array: card)
+    rng = np.random.default_rng(0)
+    X, weights = rng.standard_normal((60, 6)).astype(np.float32), rng.integers(0, 3, 60)
+    labels, quick = np.arange(60) % 3, {"max_iter": 2, "n_init": 1, "n_swaps": 1, "random_state": 0}
+    X[7] = 0
+
+    def fitted(make, **options):
+        def run(data, backend):
+            model = make(3, backend=backend, **quick | options).fit(data, sample_weight=weights)
+            restored = pickle.loads(pickle.dumps(model)).set_params(backend="numpy")
+            return model.labels_, model.cluster_centers_, model.transform(data), restored.predict(X), model.score(data)
+
+        return run
+
+    jobs = [
+        fitted(xc.KMeans, standardize=True),
+        fitted(xc.KMeans, init=np.zeros((3, 6)), n_swaps=0, memory_limit=6000),
+        fitted(xc.KMeans, metric="manhattan", n_swaps=0),
+        fitted(xc.KMeans, metric="cosine"),
+        fitted(xc.KMedoids),
+        fitted(xc.KMedoids, metric="gower", method="pam"),
+        fitted(xc.KMedoids, metric="manhattan", sample_size=20),
+        lambda data, backend: [xc.pairwise_distances(data, metric="cosine", backend=backend)],
+        lambda data, backend: [xc.silhouette_samples(data, labels, sample_weight=weights, backend=backend)],
+        lambda data, backend: [xc.davies_bouldin_score(data, labels, backend=backend)],
+        lambda data, backend: [xc.choose_k(data, [2, 3], estimator=xc.KMeans(**quick), backend=backend).silhouette],
+    ]
+    for number, job in enumerate(jobs):
+        data, backend = (X, "cupy") if number % 2 else (cupy.asarray(X), "auto")
+        results = job(data, backend)
+        assert np.ndim(to_host(results[0])) == 0 or number == len(jobs) - 1 or type(results[0]) is type(data)
+        for found, expected in zip(results, job(X, "numpy"), strict=True):
+            np.testing.assert_allclose(to_host(found), expected, rtol=1e-5, atol=1e-6, err_msg=f"job {number}")
+
+    counts, rows = [], cupy.asarray(rng.standard_normal((500, 6)))
+    for iterations in (1, 3):
+        del reads[:], launches[:]
+        xc.KMeans(5, init=rows[:5], max_iter=iterations, tol=0).fit(rows)
+        counts.append(np.array([len(reads), len(launches)]))
+    print(
+        json.dumps(
+            dict(zip(["host reads per iteration", "kernels per iteration"], (counts[1] - counts[0]) / 2, strict=True))
+        )
+    )
+
+
+if __name__ == "__main__":
+    main()
