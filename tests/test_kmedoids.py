@@ -206,3 +206,63 @@ def test_zero_rows_under_cosine():
     X = np.array([[0.0, 0], [0, 0], [3, 4]])
     np.testing.assert_allclose(pairwise_distances(X, metric="cosine"), [[0, 0, 1], [0, 0, 1], [1, 1, 0]])
     np.testing.assert_allclose(pairwise_distances(X[2:], X, metric="cosine"), [[1, 1, 0]], atol=1e-30)
+
+
+def test_gower_measures_times_however_they_are_held():
+    days = pd.date_range("2020", periods=101)[[0, 1, 100]]
+    for column in (days, days.date, days.to_period("D"), days.tz_localize("UTC"), days - days[0]):
+        frame = pd.DataFrame({"when": column, "kind": "a"})
+        for other in (frame, frame.to_numpy()):
+            np.testing.assert_allclose(pairwise_distances(frame, other, metric="gower")[0], [0, 0.005, 0.5])
+
+
+def test_a_row_of_no_weight_sets_no_gower_range(rng):
+    X = np.vstack([rng.random((40, 2)), [1e3, 0]])
+    padded = KMedoids(3, metric="gower", method="pam").fit(X, sample_weight=np.arange(41) < 40)
+    np.testing.assert_allclose(padded.inertia_, KMedoids(3, metric="gower", method="pam").fit(X[:40]).inertia_)
+
+
+@pytest.mark.parametrize("method", ["auto", "pam", "alternate"])
+@pytest.mark.parametrize("seed", range(6))
+def test_from_a_given_start_whole_weights_are_repeated_rows(method, seed):
+    rng = np.random.default_rng(seed)
+    X, counts = rng.standard_normal((60, 3)), rng.integers(1, 4, 60)
+    weighted = KMedoids(4, method=method, init=np.arange(4)).fit(X, sample_weight=counts)
+    repeated = KMedoids(4, method=method, init=np.cumsum(counts)[:4] - 1).fit(np.repeat(X, counts, axis=0))
+    np.testing.assert_array_equal(weighted.cluster_centers_, repeated.cluster_centers_)
+
+
+def test_predict_breaks_ties_as_the_fit_did(rng, monkeypatch):
+    monkeypatch.setenv("XPCLUSTER_KERNELS", "auto")
+    X = rng.poisson(1, (600, 3))
+    model = KMedoids(3, metric="correlation", random_state=0).fit(X)
+    np.testing.assert_array_equal(model.predict(X), model.labels_)
+    np.testing.assert_array_equal(model.predict(X[:50]), model.labels_[:50])
+
+
+@pytest.mark.filterwarnings("ignore::xpcluster.FewDistinctRowsWarning")
+@pytest.mark.parametrize("n_swaps", [0, 5])
+def test_no_row_is_a_medoid_twice(n_swaps):
+    for seed in range(20):
+        X = np.repeat(np.random.default_rng(seed).standard_normal((3, 7)), 4, axis=0)
+        assert len(set(KMedoids(5, metric="cosine", n_swaps=n_swaps, random_state=0).fit(X).medoid_indices_)) == 5
+
+
+def test_history_ends_at_the_inertia_when_cut_short(rng):
+    model = KMedoids(30, method="pam", init="random", max_iter=1, random_state=0).fit(rng.integers(0, 2, (500, 6)))
+    assert model.history_["cost"].tolist() == [model.inertia_]
+
+
+def test_a_function_may_round_a_hair_below_zero(rng):
+    X = rng.standard_normal((30, 4))
+    model = KMedoids(3, metric=lambda a, b: 1 - a @ b / np.linalg.norm(a) / np.linalg.norm(b), method="pam").fit(X)
+    np.testing.assert_allclose(model.inertia_, KMedoids(3, metric="cosine", method="pam").fit(X).inertia_)
+
+
+@pytest.mark.parametrize("limit", [None, "100kB"])
+def test_some_rows_of_a_matrix_are_read_without_the_rest(quick, rng, limit):
+    X, weights = rng.random((200, 2)), np.arange(200) % 3
+    model = KMedoids(4, metric="precomputed", method="pam", memory_limit=limit).fit(
+        quick(distances(X, X)), sample_weight=weights
+    )
+    np.testing.assert_allclose(model.inertia_, KMedoids(4, method="pam").fit(X, sample_weight=weights).inertia_)

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import xpcluster
@@ -72,6 +73,11 @@ def test_working_memory_keeps_within_the_limit(rng, monkeypatch, kernels, n, cal
     monkeypatch.setenv("XPCLUSTER_KERNELS", kernels)
     X, limit = rng.random((n, 8), np.float32), 4_000_000
     assert peak_bytes(lambda: call(X, limit)) < limit + 8 * n  # The labels are results.
+
+
+def test_a_frame_of_mixed_types_is_copied_once(rng):
+    frame = pd.DataFrame(rng.random((50_000, 16))).astype({0: bool, 1: "Float64"})
+    assert peak_bytes(lambda: KMeans(4, max_iter=1, memory_limit="2MB").fit(frame)) < 1.6 * frame.size * 8
 
 
 FINGERPRINT = """

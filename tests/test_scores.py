@@ -139,8 +139,9 @@ def test_the_sampled_silhouette_keeps_a_tiny_cluster(rng):
     )
 
 
-def test_choose_k_stops_at_the_distinct_rows():
-    assert choose_k(np.repeat(np.eye(3), 5, axis=0), random_state=0).k == 3
+@pytest.mark.parametrize("criterion", ["silhouette", "calinski_harabasz", "davies_bouldin", "elbow"])
+def test_choose_k_stops_at_the_distinct_rows(criterion):
+    assert choose_k(np.repeat(np.eye(3), 5, axis=0), criterion=criterion, random_state=0).k == 3
 
 
 @pytest.mark.parametrize(("name", "k"), [("s1", 15), ("a2", 35)])

@@ -101,6 +101,10 @@ def _array(values: Any, name: str) -> Array:
         isinstance(values, np.ndarray | np.generic) or compat.is_dask_array(values)
     ):
         return values
+    kinds = list(values.dtypes) if hasattr(values, "iloc") and values.ndim == 2 else []
+    if len(set(kinds)) > 1 and all(kind.kind in "biuf" for kind in kinds):  # By itself, NumPy may box every cell.
+        plain = all(isinstance(kind, np.dtype) for kind in kinds)
+        return values.to_numpy(np.result_type(*kinds)) if plain else values.to_numpy(float, na_value=np.nan)
     try:
         return np.asarray(values)
     except ValueError as error:

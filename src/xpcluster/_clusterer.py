@@ -15,6 +15,7 @@ from xpcluster._arrays import Array, to_host
 from xpcluster._estimator import Estimator
 from xpcluster._gower import Coder
 from xpcluster._job import Job, open_job
+from xpcluster._kernels.metrics import GIVEN
 from xpcluster._memory import Needs
 from xpcluster._progress import progress
 from xpcluster._rows import Rows
@@ -66,30 +67,14 @@ class Clusterer(Estimator, ABC):
         with self._open_fitted(X, sample_weight) as job:
             return -assignment.cost(*self._fitted(X, job)) * self._units.distance
 
-    def _open(
-        self, X: Any, sample_weight: Any, k: int, passes: int | None, needs: Needs, coder: Coder | None = None
-    ) -> AbstractContextManager[Job]:
-        return open_job(
-            X,
-            sample_weight,
-            k=k,
-            passes=passes,
-            backend=self.backend,
-            memory_limit=self.memory_limit,
-            coder=coder,
-            needs=needs,
-        )
+    def _open(self, X: Any, sample_weight: Any, **options: Any) -> AbstractContextManager[Job]:
+        return open_job(X, sample_weight, backend=self.backend, memory_limit=self.memory_limit, **options)
 
-    def _open_fitted(self, X: Any, sample_weight: Any, passes: int = 1) -> AbstractContextManager[Job]:
+    def _open_fitted(self, X: Any, sample_weight: Any) -> AbstractContextManager[Job]:
+        """The job is sized up as the fit was, so the same rows get the same kernels: others may round a tie apart."""
         self._require_fit()
-        return self._open(
-            X,
-            sample_weight,
-            len(self._points),
-            passes,
-            Needs(center_copies=0 if self._metric == "precomputed" else 4),
-            self._coder,
-        )
+        needs = Needs(center_copies=0 if self._units.space.metric.term == GIVEN else 4)
+        return self._open(X, sample_weight, k=len(self._points), needs=needs, coder=self._coder, **self._sizing)
 
     def _fitted(self, X: Any, job: Job) -> tuple[Rows, Array]:
         """The rows and the centres, in the space of the fit."""
@@ -123,6 +108,7 @@ class Clusterer(Estimator, ABC):
                 stacklevel=3,
             )
         costs, shifts = np.array(result.history).reshape(-1, 2).T
+        self._sizing: dict[str, Any] = {"passes": job.passes, "may_be_tiny": job.tiny}
         self._metric, self._units, self._points = self.metric, units, to_host(result.centers).copy()
         self.labels_: Array = job.deliver(result.labels)
         self.inertia_ = result.cost * units.distance

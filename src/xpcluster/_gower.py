@@ -6,7 +6,9 @@ term is min(|x - y|, 1). A missing value is NaN, and its column is left out of t
 
 import numbers
 from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from itertools import takewhile
 from typing import Any
 
 import array_api_compat as compat
@@ -28,9 +30,11 @@ class _Column:
 class Coder:
     """Learns each column's kind and range from one or more tables."""
 
-    def __init__(self, *tables: Any) -> None:
+    def __init__(self, *tables: Any, sample_weight: Any = None) -> None:
         split = [_columns(table) for table in tables]
         _same_width(split, len(split[0]))
+        if (weights := _checks.weights(sample_weight, len(split[0][0]))) is not None:  # Weight 0 sets no range.
+            split[0] = [part[weights > 0] for part in split[0]]
         self._columns = [_learn(parts) for parts in zip(*split, strict=True)]
 
     def encode(self, table: Any) -> HostArray:
@@ -73,15 +77,26 @@ def _as_floats(part: Any) -> HostArray | None:
         return None
     if part.dtype.kind in "mM":
         times = np.asarray(part, f"{part.dtype.kind}8[us]")
-        return np.where(np.isnat(times), np.nan, times.astype(np.int64))
+        return np.where(np.isnat(times), np.nan, times.astype(np.int64) / 1e6)
     values = np.asarray(part)
     if values.dtype.kind in "biuf":
         return values.astype(float)
-    if values.dtype.kind == "O" and all(
-        isinstance(value, numbers.Real | Decimal | np.bool_) or is_missing(value) for value in values
-    ):
-        return np.array([np.nan if is_missing(value) else value for value in values], float)
-    return None
+    found = list(takewhile(lambda number: number is not None, map(_as_float, values)))
+    return np.array(found, float) if len(found) == len(values) else None
+
+
+def _as_float(value: Any) -> float | None:
+    """Times are in seconds since 1970."""
+    if is_missing(value):
+        return np.nan
+    value = getattr(value, "start_time", value)  # A period of pandas.
+    if isinstance(value, datetime):
+        return value.replace(tzinfo=value.tzinfo or UTC).timestamp()
+    if isinstance(value, date):
+        value -= date(1970, 1, 1)
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    return float(value) if isinstance(value, numbers.Real | Decimal | np.bool_) else None
 
 
 def _learn(parts: tuple[Any, ...]) -> _Column:

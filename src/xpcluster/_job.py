@@ -19,7 +19,7 @@ from xpcluster._rows import ResidentRows, Rows
 # estimates, from 6.5 GB/s over the bus against about 2e11 multiply-adds a second on a laptop.
 GPU_WORK_PER_VALUE = 1000
 GPU_LEAST_WORK = 2e11
-TINY_VALUES, TINY_WORK = 4096, 2e6
+TINY_VALUES, TINY_WORK = 4096, 2e6  # The portable kernels do such a job in a few milliseconds.
 TYPICAL_MEETINGS = 1000  # Where there are more rows than this, a search samples them.
 PLAIN_NEEDS = Needs()
 
@@ -28,8 +28,10 @@ PLAIN_NEEDS = Needs()
 class Job:
     rows: Rows
     weights: HostArray | None
+    passes: int | None
     smallest: float  # A floor under the magnitudes in X that are not 0.
     largest: float
+    tiny: bool
     given: Array  # X, in the caller's library and on the caller's device.
 
     @property
@@ -72,6 +74,7 @@ def open_job(
     coder: Coder | None = None,
     needs: Needs = PLAIN_NEEDS,
     name: str = "X",
+    may_be_tiny: bool = True,
 ) -> Iterator[Job]:
     """Check the input for about `passes` passes against k centres; None if rows are to meet each other.
 
@@ -95,12 +98,13 @@ def open_job(
             library, home, free = "cupy", cupy.empty(0), _backend.free_device_bytes(cupy)
         upload = free is not None and isinstance(data, np.ndarray) and _fits(size, limit, free)
         budget = _memory.share_out(limit, needs, data.shape, size, k, free, upload)
-        kernels = _backend.kernels_for(library, tiny=n * d <= TINY_VALUES and n * d * meetings <= TINY_WORK)
+        tiny = may_be_tiny and n * d <= TINY_VALUES and n * d * meetings <= TINY_WORK
+        kernels = _backend.kernels_for(library, tiny)
         resident = ResidentRows(data, None if weights is None else beside(home, weights), kernels, budget, home)
         rows = resident.brought_home() if upload else resident
         # A coder has checked its table, and its codes may be NaN. They are float64 and modest.
         magnitudes = (1.0, 1.0) if coder else _checks.magnitudes(rows, name, _checks.column_names(X))
-        yield Job(rows, weights, *magnitudes, given)
+        yield Job(rows, weights, passes, *magnitudes, tiny, given)
 
 
 def _fits(size: int, limit: int | None, free: int) -> bool:

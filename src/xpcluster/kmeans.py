@@ -114,7 +114,7 @@ class KMeans(Clusterer):
         # Medians are found in histograms, of four bins at the least.
         needs = Needs(center_copies=50 if metric.term == ABSOLUTE else 10, lean=True)
         rng = _checks.generator(self.random_state)
-        with self._open(X, sample_weight, k, min(stop.max_iter, TYPICAL_PASSES), needs) as job:
+        with self._open(X, sample_weight, k=k, passes=min(stop.max_iter, TYPICAL_PASSES), needs=needs) as job:
             job.require_rows(k)
             units = Units.of(job, metric, self.standardize)
             rows, rounded = units.view(job), partial(units.rounded, job=job)

@@ -108,8 +108,8 @@ class KMedoids(Clusterer):
             "rng": _checks.generator(self.random_state),
         }
         needs = Needs(center_copies=0 if metric.term == GIVEN else 4, row_bytes=ROW_BYTES)
-        coder = _gower.Coder(X) if metric.term == CAPPED else None
-        with self._open(X, sample_weight, k, None, needs, coder) as job:
+        coder = _gower.Coder(X, sample_weight=sample_weight) if metric.term == CAPPED else None
+        with self._open(X, sample_weight, k=k, passes=None, needs=needs, coder=coder) as job:
             job.require_rows(k)
             units = Units.of(job, metric, self.standardize)
             rows = counting = units.view(job)
@@ -121,9 +121,13 @@ class KMedoids(Clusterer):
                 return _rows_of(X, job, medoids if present is None else present[medoids], metric.term)
 
             with self._watching(units, centers_of) as watch:
-                descent = Plan(k, init=self._start(job, k, present), watch=watch, **settings).run(counting)
+                descent = Plan(
+                    k, init=self._start(job, k, present), watch=watch, eager=not isinstance(self.init, str), **settings
+                ).run(counting)
             found = settle(rows, descent.medoids if present is None else present[descent.medoids])
-            result = Clustering(rows.take(found.medoids), found.labels, found.cost, descent.history, found.empty)
+            # Settling ends the last iteration: it may have replaced a medoid that repeated another.
+            history = [*descent.history[:-1], descent.history[-1]._replace(cost=found.cost)]
+            result = Clustering(rows.take(found.medoids), found.labels, found.cost, history, found.empty)
             self._keep(X, job, units, result, units.distance)
             self._coder = coder
             self.medoid_indices_: Array = job.deliver(found.medoids)

@@ -68,12 +68,16 @@ def silhouette_score(
 def calinski_harabasz_score(
     X: Any, labels: Any, *, sample_weight: Any = None, backend: str = "auto", memory_limit: Limit = None
 ) -> float:
-    """The variance between clusters over the variance within them. Higher is better."""
+    """The variance between clusters over the variance within them. Higher is better.
+
+    As in scikit-learn, it is 1 if there is no variance within.
+    """
     with _labelled(X, labels, "euclidean", sample_weight, 2, backend, memory_limit) as (job, rows, codes):
         found = separation.spreads(rows, codes, job.weights)
     if found.weights.sum() <= len(found.weights):
         raise ValueError("sample_weight counts rows here, so it must add up to more than the number of clusters")
-    return separation.calinski_harabasz(found)
+    ratio = separation.calinski_harabasz(found)
+    return ratio if ratio < np.inf else 1.0
 
 
 def davies_bouldin_score(
@@ -107,7 +111,7 @@ def _labelled(
     """`passes` is how many others each row meets: None for all."""
     measure, codes = metric_of(metric), _checks.labels("labels", labels)
     passes = passes or len(codes)
-    coder = Coder(X) if measure.term == CAPPED else None
+    coder = Coder(X, sample_weight=sample_weight) if measure.term == CAPPED else None
     with open_job(X, sample_weight, k=1, passes=passes, backend=backend, memory_limit=memory_limit, coder=coder) as job:
         if len(codes) != job.rows.n:
             raise ValueError(f"labels must have one label for each of the {job.rows.n} rows, but has {len(codes)}")

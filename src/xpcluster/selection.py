@@ -142,7 +142,7 @@ def _scores(X: Any, model: Any, lots: HostArray) -> tuple[float, float, float]:
     labels = to_host(model.labels_)
     if np.count_nonzero(np.bincount(labels)) < max(2, model.n_clusters):
         return np.nan, np.nan, np.nan
-    with model._open_fitted(X, None, passes=criteria.LEAST_ROWS // model.n_clusters) as job:
+    with model._open_fitted(X, None) as job:
         rows, _ = model._fitted(X, job)
         metric = metric_of(model.metric)
         width = criteria.mean_silhouette(rows.within(replace(rows.space, metric=metric)), labels, lots)

@@ -10,10 +10,13 @@ PANEL = 128  # Candidates that compete for a swap. The best of many gains more t
 RUNNERS_UP = 16
 
 
-def fasterpam(swaps: Swaps, start: HostArray, max_iter: int, watch: MedoidWatch | None = None) -> Descent:
+def fasterpam(
+    swaps: Swaps, start: HostArray, max_iter: int, watch: MedoidWatch | None = None, panel: int = PANEL
+) -> Descent:
     """Go round the candidates, and swap as soon as a panel of them offers a gain, until a whole round offers none.
 
-    While nothing gains, ever more panels are priced at once. That saves calls, and changes no choice.
+    While nothing gains, ever more candidates are priced at once. That saves calls, and changes no choice as long as
+    `panel` divides PANEL. The paper's panel is 1.
     """
     swaps.start(start)
     n, widest = swaps.candidates.n, max(1, swaps.width // PANEL)
@@ -24,9 +27,9 @@ def fasterpam(swaps: Swaps, start: HostArray, max_iter: int, watch: MedoidWatch 
             candidates = np.arange(begin, min(begin + PANEL * min(1 + quiet // (2 * PANEL), widest), n))
             slots, gains = swaps.best_swaps(candidates)
             if gains.any():
-                panel = slice(first := int(np.argmax(gains > 0)) // PANEL * PANEL, first + PANEL)
-                _take_gains(swaps, candidates[panel], slots[panel], gains[panel])
-                begin, quiet = begin + first + PANEL, 0
+                first = int(np.argmax(gains > 0)) // panel * panel
+                _take_gains(swaps, *(part[first : first + panel] for part in (candidates, slots, gains)))
+                begin, quiet = begin + first + panel, 0
             else:
                 begin, quiet = begin + len(candidates), quiet + len(candidates)
         before, cost = cost, swaps.cost()

@@ -6,7 +6,7 @@ import numpy as np
 
 from xpcluster._algorithms.alternate import alternate, drawn, everyone, raced
 from xpcluster._algorithms.clara import clara, solve_on_sample
-from xpcluster._algorithms.fasterpam import fasterpam
+from xpcluster._algorithms.fasterpam import PANEL, fasterpam
 from xpcluster._algorithms.medoids import Descent, MedoidWatch
 from xpcluster._algorithms.pam import build, pam
 from xpcluster._algorithms.scouting import scout
@@ -42,6 +42,7 @@ class Plan:
     max_iter: int
     rng: np.random.Generator
     watch: MedoidWatch | None = None
+    eager: bool = False  # Make the first swap that gains, as the textbook's FasterPAM does.
 
     def run(self, rows: Rows) -> Descent:
         """Every row must have some weight."""
@@ -109,4 +110,6 @@ class Plan:
         if self.method == "alternate":
             shortlist = everyone if self.sample_size is None else drawn(self.sample_size, self.rng)
             return alternate(swaps.rows, start, shortlist, self.max_iter, watch=self.watch)
-        return (pam if self.method == "pam" else fasterpam)(swaps, start, self.max_iter, self.watch)
+        if self.method == "pam":
+            return pam(swaps, start, self.max_iter, self.watch)
+        return fasterpam(swaps, start, self.max_iter, self.watch, panel=1 if self.eager else PANEL)

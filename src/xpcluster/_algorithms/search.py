@@ -12,7 +12,7 @@ from xpcluster._algorithms.lloyd import Stopping, descend
 from xpcluster._arrays import Array, HostArray, joined, positions, to_host
 from xpcluster._kernels import host
 from xpcluster._kernels.block import Block
-from xpcluster._kernels.metrics import METRICS
+from xpcluster._kernels.metrics import ABSOLUTE, METRICS
 from xpcluster._rows import Rows
 
 ONE_BY_ONE_VALUES = 1 << 18  # The rows are copied to the host for it.
@@ -20,6 +20,7 @@ ONE_BY_ONE_WORK = 8e7  # About what "auto" spends on it, in processor cycles.
 LEAST_SWAPS, SWAPS_PER_CENTER = 100, 25
 BATCH_SHARE = 10  # A batch moves one centre in this many.
 BATCHES = 4
+MANY_MEDIANS = 10_000  # Each takes a histogram, which makes an iteration slow however few the rows are.
 SETTLING = Stopping(max_iter=10, tol=1e-3)
 NUDGE = 0.01  # How far apart the halves of a split centre start, as a share of its distance to the next.
 
@@ -34,7 +35,8 @@ def improve(rows: Rows, start: Array, swaps: int | None, rng: np.random.Generato
     if rows.space.metric == METRICS["sqeuclidean"] and n * d <= ONE_BY_ONE_VALUES and affordable >= min(k, 30):
         return _one_by_one(rows, start, swaps or min(affordable, max(LEAST_SWAPS, SWAPS_PER_CENTER * k)), rng)
     batch = min(-(-k // BATCH_SHARE) + 1, k, n - k)
-    return _in_batches(rows, start, batch, BATCHES if swaps is None else -(-swaps // batch), rng)
+    batches = 1 if rows.space.metric.term == ABSOLUTE and k * d > MANY_MEDIANS else BATCHES
+    return _in_batches(rows, start, batch, batches if swaps is None else -(-swaps // batch), rng)
 
 
 def _one_by_one(rows: Rows, start: Array, swaps: int, rng: np.random.Generator) -> Array:
@@ -55,7 +57,7 @@ def _in_batches(rows: Rows, start: Array, batch: int, count: int, rng: np.random
     """Split the costliest clusters, settle, merge the closest pairs, settle; keep the result if it is better."""
     groups = descend(rows, start, SETTLING)
     best, cost, costs = groups.centers, groups.cost, to_host(groups.costs)
-    for _ in range(count):
+    for _ in range(count if cost else 0):
         del groups  # Its caches make room for the next.
         groups = descend(rows, _split(rows, best, costs, batch, rng), SETTLING)
         merged = _merge(rows, groups, batch)

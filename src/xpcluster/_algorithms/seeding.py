@@ -49,7 +49,9 @@ def kmeans_plus_plus(rows: Rows, k: int, rng: np.random.Generator, trials: int |
     while len(chosen) < k:
         _, state = rows.scan(_come_closer, ignore, state, rows.take(new))
         gaps = to_host(rows.collect(state, lambda gaps: gaps))
-        if not (chances := weights * gaps).any():  # Every row is a centre already.
+        chances = weights * gaps
+        chances[chosen] = 0  # Rounding may leave a row a hair from itself.
+        if not chances.any():  # Every row is a centre already.
             return np.concatenate([chosen, np.setdiff1d(np.flatnonzero(weights), chosen)[: k - len(chosen)]])
         count = min(max(1, len(chosen) // BATCH_SHARE), MOST_PER_ROUND, k - len(chosen))
         new = _draw(chances, count * trials, rng)
@@ -74,7 +76,7 @@ def _apart(rows: Rows, picks: HostArray, gaps: HostArray, rng: np.random.Generat
     bars, kept = gaps * rng.random(len(picks)), np.ones(len(picks), bool)
     for pick in range(len(picks)):
         if kept[pick]:
-            kept[pick + 1 :] &= between[pick + 1 :, pick] > bars[pick + 1 :]
+            kept[pick + 1 :] &= ((between[:, pick] > bars) & (picks != picks[pick]))[pick + 1 :]
     return picks[kept]
 
 

@@ -33,7 +33,7 @@ def spreads(rows: Rows, labels: HostArray, weights: HostArray | None) -> Spreads
 
 
 def calinski_harabasz(found: Spreads) -> float:
-    """Variance between clusters over variance within (Caliński and Harabasz, 1974); 1 if there is none within."""
+    """Variance between clusters over variance within (Caliński and Harabasz, 1974)."""
     k, total, within = len(found.weights), found.weights.sum(), found.squares.sum()
     offsets = found.means - found.means[found.weights.argmax()]
     between = (found.weights * squared_norms(offsets - np.average(offsets, axis=0, weights=found.weights))).sum()
@@ -41,7 +41,7 @@ def calinski_harabasz(found: Spreads) -> float:
 
 
 def variance_ratio(between: float, within: float, count: float, k: int) -> float:
-    return float(between * (count - k) / (within * (k - 1))) if within else 1.0
+    return float(between * (count - k) / (within * (k - 1))) if within else np.inf
 
 
 def overlaps(radii: Array, others: Array, gaps: Array) -> Array:

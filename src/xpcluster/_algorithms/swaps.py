@@ -4,7 +4,7 @@ Each row remembers its nearest and second nearest medoid. One look at a candidat
 all k swaps at once (Schubert and Rousseeuw, "Fast and eager k-medoids clustering", 2021).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Any
 
@@ -36,7 +36,8 @@ class Swaps:
         return max(1, min(MOST_WIDTH, self.rows.scratch // (16 * (len(self.medoids) + self.rows.point_width))))
 
     def start(self, medoids: HostArray) -> None:
-        self.medoids = medoids.copy()
+        self.medoids, self._taken = medoids.copy(), np.zeros(self.candidates.n, bool)
+        self._taken[medoids] = True
         _, self._state = self.rows.scan(_start, ignore, None, self.candidates.take(medoids))
 
     def cost(self) -> float:
@@ -55,7 +56,7 @@ class Swaps:
         xp, deltas = self.rows.xp, self._deltas(candidates)
         slots = xp.astype(xp.argmin(deltas[:-1, :], axis=0), xp.float64)
         slots, loss, adding = to_host(xp.stack([slots, xp.min(deltas[:-1, :], axis=0), deltas[-1, :]]))
-        change = adding + np.maximum(loss, 0)
+        change = np.where(self._taken[candidates], 0.0, adding + np.maximum(loss, 0))
         return slots.astype(np.int64), np.where(np.abs(change) > NOISE * -adding, change, 0.0)
 
     def best_swaps(self, candidates: HostArray) -> tuple[HostArray, HostArray]:
@@ -67,6 +68,7 @@ class Swaps:
         """Put a candidate in a slot. Slot k adds a medoid."""
         old, new = self.medoids[slot : slot + 1], np.array([candidate])
         self.medoids = np.concatenate([self.medoids[:slot], new, self.medoids[slot + 1 :]])
+        self._taken[old], self._taken[new] = False, True
         changes, points = self.candidates.take(np.concatenate([new, old])), self.candidates.take(self.medoids)
         _, self._state = self.rows.scan(_swap, ignore, self._state, slot, changes, points)
 
@@ -88,8 +90,13 @@ def _look(block: Block, two: NearestTwo, function: Callable[..., Any], *shared: 
 
 
 def _nearest_two(block: Block, points: Array, index: Array | None = None) -> NearestTwo:
-    found = (block.kernels.nearest_two(matrix) for _, _, matrix in block.distance_tiles(points, index))
-    return NearestTwo(*(joined(list(parts)) for parts in zip(*found, strict=True)))
+    """For all rows of the block, or for those of `index`, which are copied a few at a time."""
+    parts: Iterable[Block] = [block]
+    if index is not None:
+        count, step = index.shape[0], max(1, block.scratch // (16 * points.shape[1]))
+        parts = (block.rows(index[begin : min(begin + step, count)]) for begin in range(0, count, step))
+    found = (block.kernels.nearest_two(matrix) for part in parts for _, _, matrix in part.distance_tiles(points))
+    return NearestTwo(*(joined(list(columns)) for columns in zip(*found, strict=True)))
 
 
 def _start(block: Block, _: None, points: Array) -> tuple[None, NearestTwo]:

@@ -108,6 +108,7 @@ class Block:
     kernels: Kernels
     scratch: int  # Bytes for the temporaries of one call.
     spare: int  # Bytes for caches that last from call to call.
+    matrix: Array | None = None  # For some rows of a precomputed matrix: all of it, while `data` holds their numbers.
 
     def __len__(self) -> int:
         return int(self.data.shape[0])
@@ -124,7 +125,7 @@ class Block:
     @cached_property
     def narrow(self) -> bool:
         """Whether float32 holds the stored values exactly."""
-        xp, stored = self.xp, self.data.dtype
+        xp, stored = self.xp, (self.data if self.matrix is None else self.matrix).dtype
         if stored in (xp.float32, xp.float64):  # The common cases, which `isdtype` is slow to tell.
             return bool(stored == xp.float32)
         if xp.isdtype(stored, "real floating"):
@@ -149,8 +150,12 @@ class Block:
         """Some of the rows, for one call."""
         if isinstance(index, slice):
             data, weights = self.data[index, :], None if self.weights is None else self.weights[index]
-            return Block(data, weights, self.start + index.start, self.space, self.kernels, self.scratch, 0)
+            return Block(
+                data, weights, self.start + index.start, self.space, self.kernels, self.scratch, 0, self.matrix
+            )
         weights = None if self.weights is None else take_rows(self.weights, index)
+        if self.space.metric.term == GIVEN and self.matrix is None:  # Whole rows would be n times too much to copy.
+            return replace(self, data=index[:, None], weights=weights, matrix=self.data)
         return replace(self, data=take_rows(self.data, index), weights=weights, spare=0)
 
     def once(self) -> "Block":
@@ -161,31 +166,22 @@ class Block:
         """The rows, or those of `index`, in float64 and in the block's space."""
         return self.space.enter(self.data if index is None else take_rows(self.data, index))
 
-    def distance_tiles(self, points: Array, index: Array | None = None) -> Iterator[tuple[slice, "Block", Array]]:
-        """`distances` for as many rows at a time as fit in the scratch: of the block, or of those in `index`."""
-        if index is None:
-            in_place = (
-                self.space.metric.term == GIVEN and self.data.dtype == self.distance_type and _run(points) is not None
-            )
-            for at, piece in self.pieces(1 if in_place else 12 * points.shape[0] + 16):
-                yield at, piece, piece.distances(points)
-            return
-        given = self.space.metric.term == GIVEN
-        step = max(1, self.scratch // (12 * points.shape[0] + (0 if given else 8 * self.width)))
-        for begin in range(0, index.shape[0], step):
-            at = slice(begin, min(begin + step, index.shape[0]))
-            if given:
-                found = self.data[index[at][:, None], beside(index, _columns(points))[None, :]]
-                yield at, self, self.xp.astype(found, self.distance_type, copy=False)
-            else:
-                yield at, self, self.rows(index[at]).distances(points)
+    def distance_tiles(self, points: Array) -> Iterator[tuple[slice, "Block", Array]]:
+        """`distances` for as many rows at a time as fit in the scratch."""
+        in_place = self.space.metric.term == GIVEN and self.data.dtype == self.distance_type and _run(points)
+        for at, piece in self.pieces(1 if in_place else 12 * points.shape[0] + 16):
+            yield at, piece, piece.distances(points)
 
     def distances(self, points: Array) -> Array:
         """The space's distance from each row to each point, whether or not a kernel gives it."""
         metric = self.space.metric
         if metric.term == GIVEN:
-            run = _run(points)
-            found = self.data[:, run] if run else take_rows(self.data.T, beside(self.data, _columns(points))).T
+            if self.matrix is not None:
+                found = self.matrix[self.data, beside(self.data, _columns(points))[None, :]]
+            elif run := _run(points):
+                found = self.data[:, run]
+            else:
+                found = take_rows(self.data.T, beside(self.data, _columns(points))).T
             return self.xp.astype(found, self.distance_type, copy=False)
         if metric.function is not None:
             return beside(self.data, call_on_pairs(metric.function, to_host(self.points()), to_host(points)))

@@ -17,6 +17,8 @@ CAPPED = 4  # |x - y| up to 1, averaged over the features that neither lacks; 1 
 GIVEN = 5  # A row holds its distances, and a point is the number of a column.
 CALLED = 6
 
+ROUNDING = 1e-6  # How far below 0 a function may put a row from itself, as 1 - cos does.
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -56,9 +58,9 @@ def call_on_pairs(function: Callable[[HostArray, HostArray], float], rows: HostA
     found = np.empty((len(rows), len(points)))
     for i, row in enumerate(rows):
         found[i] = [function(row, point) for point in points]
-    if not (valid := (found >= 0) & (found < np.inf)).all():
+    if not (valid := (found >= -ROUNDING) & (found < np.inf)).all():
         i, j = np.argwhere(~valid)[0]
         raise ValueError(
             f"metric must return a finite distance, 0 or more, but gave {found[i, j]} for {rows[i]} and {points[j]}"
         )
-    return found
+    return np.maximum(found, 0)

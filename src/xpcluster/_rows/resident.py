@@ -83,7 +83,7 @@ class ResidentRows(Rows):
     def measured(self, by_column: bool) -> Rows:
         term = self.space.metric.term
         if term == GIVEN:
-            return self
+            return self._square()
         entry = self.xp.finfo(next(self._blocks()).distance_type).bits // 8
         size = self.n**2 * entry
         in_place = self.space.plain and self.index is None and self.xp is np
@@ -99,6 +99,15 @@ class ResidentRows(Rows):
             budget=replace(self.budget, spare=self.budget.spare - size),
             index=None,
         )
+
+    def _square(self) -> Rows:
+        """Some rows of a precomputed matrix, with only their own columns, if that fits."""
+        size = self.n**2 * int(getattr(self.data.dtype, "itemsize", 8))
+        if self.index is None or size > self.budget.spare:
+            return self
+        index = beside(self.data, self.index)
+        data = self._bring(self.data[index[:, None], index[None, :]])
+        return replace(self, data=data, index=None, budget=replace(self.budget, spare=self.budget.spare - size))
 
     def of_points(self, points: Array) -> Rows:
         metric = replace(self.space.metric, unit=False, centered=False)
@@ -135,14 +144,18 @@ class ResidentRows(Rows):
         return self._bring(take_rows(self.data, beside(self.data, index)))
 
     def _blocks(self) -> Iterator[Block]:
-        if self._usable and self.index is None:
+        matrix = self.data if self._usable and self.index is not None and self.space.metric.term == GIVEN else None
+        if (self._usable and self.index is None) or matrix is not None:
             size = self.budget.block // ROW_BYTES
         else:  # The last block's copy is still held while the next is made.
             size = min(self.budget.block, 2 * self.budget.scratch) // (ROW_BYTES + 2 * self._row_bytes)
         size = max(1, min(size, MOST_BLOCK_ROWS))
         for start in range(0, self.n, size):
             at = slice(start, min(start + size, self.n))
-            data = self._bring(self.data[at, :]) if self.index is None else self._gather(self.index[at])
+            if self.index is None:
+                data = self._bring(self.data[at, :])
+            else:
+                data = self._gather(self.index[at]) if matrix is None else self.asarray(self.index[at, None])
             weights = None if self.weights is None else self.weights[at]
             spare = self.budget.spare * (at.stop - start) // self.n
-            yield Block(data, weights, start, self.space, self.kernels, self.budget.scratch, spare)
+            yield Block(data, weights, start, self.space, self.kernels, self.budget.scratch, spare, matrix)

@@ -24,6 +24,7 @@ class _State(NamedTuple):
     losses: HostArray
     deltas: HostArray
     touched: HostArray
+    taken: HostArray  # Whether each candidate is a medoid.
 
 
 class Walk:
@@ -31,7 +32,11 @@ class Walk:
         two, k = nearest_two(table.T), len(medoids)
         costs = np.full(2, (weights * two.near).sum())
         sums = np.empty(k + 1), np.empty(k + 1), np.empty(BATCH + SPARE, np.uint16)
-        self._state = _State(table.copy(), read_only(weights), medoids.copy(), medoids.copy(), costs, *two, *sums)
+        taken = np.zeros(len(weights), bool)
+        taken[medoids] = True
+        self._state = _State(
+            table.copy(), read_only(weights), medoids.copy(), medoids.copy(), costs, *two, *sums, taken
+        )
 
     @property
     def best(self) -> HostArray:
@@ -63,7 +68,7 @@ def _offer(state: _State, columns: HostArray, first: int, allowances: HostArray)
     for at in range(len(columns)):
         column, deltas = columns[at], state.deltas
         price_column(column, 0, *two, state.weights, state.losses, state.touched, deltas)
-        if deltas[k] >= 0:  # It would gain no row, and may be a medoid already.
+        if deltas[k] >= 0 or state.taken[first + at]:
             continue
         own, far, far_excess = state.labels[first + at], 0, np.inf
         own_excess, deltas[own] = deltas[own] - allowances[at, 0], np.inf
@@ -100,7 +105,7 @@ def _swap(state: _State, slot: int, candidate: int, column: HostArray) -> None:
             old[r] = new[r]
         for r in state.touched[:count]:
             _update(state, slot, np.uint64(first + r), new[r])
-    state.medoids[slot] = candidate
+    state.taken[state.medoids[slot]], state.taken[candidate], state.medoids[slot] = False, True, candidate
     if state.costs[0] < state.costs[1]:  # A running cost carries rounding, so a record is measured afresh.
         state.costs[0] = _cost(state)
     if state.costs[0] < state.costs[1]:
