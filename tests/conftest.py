@@ -96,3 +96,11 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("the reference data is not in a folder `shared` beside the checkout")
     return SHARED
+
+
+@pytest.fixture
+def always_screened(monkeypatch):
+    """The CPU's grid even for a job so small that it would do without."""
+    from xpcluster._kernels import cpu
+
+    monkeypatch.setitem(cpu.nearest.__globals__, "LEAST_GRID_WORK", 0)

@@ -14,6 +14,7 @@ from xpcluster._kernels.metrics import METRICS
 from xpcluster._kernels.space import Space
 
 ROOMY = 1 << 26
+pytestmark = pytest.mark.usefixtures("always_screened")
 
 
 def block_on(on, X, weights=None, space=None, scratch=ROOMY, spare=ROOMY):
@@ -64,7 +65,7 @@ def test_nearest_is_exact_while_centers_move(on, rng, kind, d, k, dtype):
 
 @settings(max_examples=150)
 @given(
-    st.integers(0, 2**32), st.sampled_from(KINDS), st.integers(1, 5000), st.integers(1, 80), st.integers(1, 300),
+    st.integers(0, 2**32), st.sampled_from(KINDS), st.integers(1, 6000), st.integers(1, 80), st.integers(1, 300),
     st.sampled_from(["f4", "f8"]), st.sampled_from([0, 30_000, 200_000, ROOMY]),
 )  # fmt: skip
 def test_cpu_nearest_is_exact_for_any_shape_and_cache(seed, kind, n, d, k, dtype, spare):

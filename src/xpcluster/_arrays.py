@@ -12,11 +12,13 @@ HostArray: TypeAlias = NDArray[Any]
 
 def namespace(array: Array) -> Any:
     """The array's library. NumPy follows the standard itself, and is quicker without a wrapper."""
-    return np if isinstance(array, np.ndarray | np.generic) else compat.array_namespace(array)
+    return np if isinstance(array, (np.ndarray, np.generic)) else compat.array_namespace(array)
 
 
 def to_host(array: Array) -> HostArray:
     """The array as NumPy's, copied only if it is on a device."""
+    if type(array) is np.ndarray:
+        return array
     if compat.is_cupy_array(array):
         return np.asarray(array.get())
     if compat.is_torch_array(array):
@@ -60,8 +62,12 @@ def joined(parts: list[Array], axis: int = 0) -> Array:
 
 
 def squared_norms(rows: Array) -> Array:
-    # Not vecdot, which is nine times slower on CuPy.
-    return namespace(rows).sum(rows * rows, axis=-1)
+    return row_products(rows, rows)
+
+
+def row_products(a: Array, b: Array) -> Array:
+    """Not `vecdot`, which is nine times slower on CuPy, and on NumPy wakes the threads of BLAS."""
+    return np.einsum("...j,...j->...", a, b) if isinstance(a, np.ndarray) else namespace(a).sum(a * b, axis=-1)
 
 
 def column_sums(rows: Array) -> Array:

@@ -5,7 +5,7 @@ squares about zero have no digits left for the spread.
 """
 
 from xpcluster._algorithms.groups import Groups, Membership
-from xpcluster._arrays import Array, squared_norms, to_host
+from xpcluster._arrays import Array, row_products, squared_norms, to_host
 from xpcluster._kernels.block import OFFSETS, SQUARES, SQUARES_TRAFFIC, WEIGHT, WEIGHT_TRAFFIC, Block
 from xpcluster._kernels.space import NO_LENGTH
 from xpcluster._rows import Rows
@@ -27,7 +27,7 @@ class MeanGroups(Groups):
         xp = self.rows.xp
         change, self._state = self.rows.scan(_reassign, add, self._state, centers, self._anchors)
         self._sums = self._sums + change
-        moves = xp.sum(change[:, WEIGHT_TRAFFIC]), xp.sum((centers - self.centers) ** 2)
+        moves = change[:, WEIGHT_TRAFFIC], squared_norms(centers - self.centers)
         self.centers = centers
         worn, traffic, squared_shift = self._read(*moves)
         self.changed, self.shift = traffic > 0, squared_shift**0.5
@@ -38,19 +38,19 @@ class MeanGroups(Groups):
         return self._means
 
     def _read(self, *others: Array) -> list[float]:
-        """Work out means and cost from the sums. Return how many sums are worn, and `others`, in one host read."""
+        """Work out means and cost from the sums. In one host read, total the worn sums and each of `others`."""
         xp, sums = self.rows.xp, self._sums
         self.weights, offsets = sums[:, WEIGHT], sums[:, OFFSETS:]
         blurred = sums[:, WEIGHT_TRAFFIC] > WEAR * self.weights
         vacant = blurred | (self.weights == 0)
         steps = offsets / xp.where(vacant, xp.inf, self.weights)[:, None]
-        spreads = sums[:, SQUARES] - xp.sum(steps * offsets, axis=1)
+        spreads = sums[:, SQUARES] - row_products(steps, offsets)
         self._means = xp.where(vacant[:, None], self.centers, self._anchors + steps)
         # Not by way of the means, whose own rounding matters where the spread is a few units in their last place.
         self.costs = spreads + self.weights * squared_norms(self.centers - self._anchors - steps)
         worn = blurred | (sums[:, SQUARES_TRAFFIC] > WEAR * spreads + TINY)
-        totals = (xp.sum(xp.astype(values, xp.float64, copy=False)) for values in (self.costs, vacant, worn))
-        cost, empty, *rest = to_host(xp.concat([total[None] for total in (*totals, *others)])).tolist()
+        columns = [self.costs, xp.astype(vacant, xp.float64), xp.astype(worn, xp.float64), *others]
+        cost, empty, *rest = to_host(xp.sum(xp.reshape(xp.concat(columns), (len(columns), -1)), axis=1)).tolist()
         self.cost, self.empty = max(cost, 0.0) * self.rows.space.metric.factor, int(empty)
         return list(rest)
 

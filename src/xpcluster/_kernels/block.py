@@ -132,7 +132,7 @@ class Block:
             return bool(xp.finfo(stored).bits <= 32)
         return bool(stored == xp.bool or xp.iinfo(stored).bits <= 16)
 
-    @property
+    @cached_property
     def float_type(self) -> Any:
         """The narrowest type that holds the points exactly."""
         return self.xp.float32 if self.narrow and self.space.plain else self.xp.float64

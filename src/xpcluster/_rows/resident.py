@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,7 @@ class ResidentRows(Rows):
         *shared: Any,
     ) -> tuple[Result, State]:
         state = {} if state is None else state
-        for block in self._blocks():
+        for block in self._views or self._blocks():
             result, state[block.start] = step(block, state.get(block.start), *shared)
             combined: Result = result if block.start == 0 else combine(combined, result)  # noqa: F821
         return combined, state
@@ -142,6 +143,15 @@ class ResidentRows(Rows):
 
     def _gather(self, index: HostArray) -> Array:
         return self._bring(take_rows(self.data, beside(self.data, index)))
+
+    @cached_property
+    def _views(self) -> list[Block]:
+        """The blocks, made once, if they are no copies and few enough for that to matter."""
+        return (
+            list(self._blocks())
+            if self._usable and self.index is None and self.n * ROW_BYTES <= self.budget.block
+            else []
+        )
 
     def _blocks(self) -> Iterator[Block]:
         matrix = self.data if self._usable and self.index is not None and self.space.metric.term == GIVEN else None

@@ -38,9 +38,9 @@ def group_sum(block: Block, anchors: HostArray, labels: HostArray, previous: Hos
     )
     tables = np.zeros((parts, k + 1, width))  # The extra row keeps two threads off one cache line.
     work = values * MOVE_WORK
-    sharers = min(
-        k, max(1, min(threads.thread_count() // parts, work // threads.LEAST_WORK), work // (parts * threads.MOST_WORK))
-    )
+    # Where parts are few or long, several tasks share each one, by its groups.
+    wanted = min(threads.thread_count(), work // threads.LEAST_WORK) if work > threads.LEAST_WORK else 1
+    sharers = min(k, max(1, wanted // parts, work // (parts * threads.MOST_WORK)))
     known = source_of(block), weights_of(block.weights), read_only(np.ascontiguousarray(anchors))
     moves = labels, labels if previous is None else previous, previous is None
     threads.share(
