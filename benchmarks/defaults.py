@@ -30,7 +30,7 @@ def table(name: str) -> list[dict[str, str]]:
 
 
 def timed(model: Any, X: Any) -> tuple[float, float]:
-    """The cost and the seconds. Costs of k-means are worked out here, since bkmeans' own figure can be stale."""
+    """The cost and the seconds. Costs of k-means are worked out here, the same way for all."""
     began = time.perf_counter()
     centers = model.fit(X).cluster_centers_
     seconds = time.perf_counter() - began
@@ -40,8 +40,8 @@ def timed(model: Any, X: Any) -> tuple[float, float]:
 def against_known(cases: list[tuple[Any, int, float]], makers: dict[str, Callable[..., Any]]) -> None:
     timing.header("Method", "Mean above", "Worst", "Runs at the best known", "Mean ms", "Most ms")
     for title, make in makers.items():
-        make(cases[0][1], random_state=0).fit(cases[0][0])
-        runs = [(best, *timed(make(k, random_state=seed), X)) for X, k, best in cases for seed in SEEDS]
+        make(n_clusters=cases[0][1], random_state=0).fit(cases[0][0])
+        runs = [(best, *timed(make(n_clusters=k, random_state=seed), X)) for X, k, best in cases for seed in SEEDS]
         best, costs, seconds = np.array(runs).T
         above = costs / best - 1
         hits = f"{(above < 1e-5).sum()} of {len(above)}"
@@ -133,7 +133,8 @@ def choosing() -> None:
             runs["theirs"] = lambda X=X: [
                 silhouette_score(X, KMeans(k, random_state=0).fit_predict(X)) for k in range(2, 11)
             ]
-        timing.row(f"{n:,}", *(f"{seconds:.1f}" for seconds in timing.best_times(runs, repeats=1)[0].values()))
+        times, _ = timing.best_times(runs, repeats=1)
+        timing.row(f"{n:,}", *(f"{times[name]:.1f}" if name in times else "not run" for name in ("ours", "theirs")))
 
 
 def main() -> None:

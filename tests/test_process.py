@@ -149,6 +149,21 @@ def test_importing_starts_nothing_heavy():
     assert python(code) == "[]"
 
 
+def test_the_kernels_need_no_particular_instructions(tmp_path):
+    """The form of the products that other processors get, compiled for the plainest processor of this kind."""
+    code = """
+    import numpy as np, xpcluster as xc
+    from xpcluster._kernels.cpu import vectors
+    vectors.X86 = False
+    X = np.random.default_rng(0).random((3000, 45), np.float32)
+    for k in (7, 90):
+        model = xc.KMeans(k, init=X[:k], max_iter=3).fit(X)
+        squares = ((X[:, None] - model.cluster_centers_.astype(float)) ** 2).sum(axis=2)
+        print((squares.argmin(axis=1) == model.labels_).all())
+    """
+    assert python(code, NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=str(tmp_path)) == "True\nTrue"
+
+
 def test_a_tiny_job_waits_for_no_compiler():
     code = "import sys, xpcluster; xpcluster.KMeans(2, n_swaps=0).fit([[0], [1], [5]]); print('numba' in sys.modules)"
     assert python(code, XPCLUSTER_KERNELS="auto") == "False"

@@ -131,7 +131,7 @@ def test_sums_of_squares_are_near_the_best_known(shared, name, within, share):
 @pytest.mark.parametrize("name", ["s1", "s3", "a2", "unbalance"])
 def test_every_true_cluster_is_found(shared, name):
     X, truth = (np.loadtxt(shared / "data" / "sipu" / f"{name}.{ending}") for ending in ("txt.gz", "centroids.txt"))
-    for seed in range(10):
+    for seed in range(30):
         found = KMeans(len(truth), random_state=seed).fit(X).cluster_centers_
         assert len(set(distances(found, truth).argmin(axis=1))) == len(truth)
 

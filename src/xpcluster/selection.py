@@ -10,6 +10,7 @@ import numpy as np
 from xpcluster import _checks
 from xpcluster._algorithms import assignment, criteria, separation
 from xpcluster._algorithms.sampling import sample
+from xpcluster._algorithms.search import NUDGE
 from xpcluster._arrays import HostArray, to_host
 from xpcluster._clusterer import Clusterer, FewDistinctRowsWarning
 from xpcluster._kernels.metrics import CALLED, CAPPED, GIVEN, METRICS, UNEQUAL
@@ -20,7 +21,6 @@ from xpcluster.kmeans import KMeans
 from xpcluster.kmedoids import KMedoids
 
 GAP_ROWS = 1000
-NUDGE = 0.01
 
 
 def choose_k(

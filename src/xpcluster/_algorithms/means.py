@@ -24,7 +24,6 @@ class MeanGroups(Groups):
         super().__init__(rows, centers)
 
     def assign(self, centers: Array) -> None:
-        xp = self.rows.xp
         change, self._state = self.rows.scan(_reassign, add, self._state, centers, self._anchors)
         self._sums = self._sums + change
         moves = change[:, WEIGHT_TRAFFIC], squared_norms(centers - self.centers)

@@ -17,12 +17,12 @@ from xpcluster._rows import Rows
 
 ONE_BY_ONE_VALUES = 1 << 18  # The rows are copied to the host for it.
 ONE_BY_ONE_WORK = 8e7  # About what "auto" spends on it, in processor cycles.
-LEAST_SWAPS, SWAPS_PER_CENTER = 100, 25
+LEAST_SWAPS, SWAPS_PER_CENTER, FEW_PER_CENTER = 100, 25, 4
 BATCH_SHARE = 10  # A batch moves one centre in this many.
 BATCHES = 4
 MANY_MEDIANS = 10_000  # Each takes a histogram, which makes an iteration slow however few the rows are.
 SETTLING = Stopping(max_iter=10, tol=1e-3)
-NUDGE = 0.01  # How far apart the halves of a split centre start, as a share of its distance to the next.
+NUDGE = 0.01  # A split centre's twin starts this share of the way to a row.
 
 
 def improve(rows: Rows, start: Array, swaps: int | None, rng: np.random.Generator) -> Array:
@@ -33,7 +33,9 @@ def improve(rows: Rows, start: Array, swaps: int | None, rng: np.random.Generato
     # A swap touches some 30 clusters' worth of rows over its passes, and each row meets every centre.
     affordable = int(ONE_BY_ONE_WORK / (n * (min(30 / k, 4) * (k * (d + 2) / 4 + 6 * d + 60) + 4 * d + 30)))
     if rows.space.metric == METRICS["sqeuclidean"] and n * d <= ONE_BY_ONE_VALUES and affordable >= min(k, 30):
-        return _one_by_one(rows, start, swaps or min(affordable, max(LEAST_SWAPS, SWAPS_PER_CENTER * k)), rng)
+        # Up to twice the work is allowed so that each centre gets its few tries.
+        usual = min(max(affordable, min(FEW_PER_CENTER * k, 2 * affordable)), max(LEAST_SWAPS, SWAPS_PER_CENTER * k))
+        return _one_by_one(rows, start, swaps or usual, rng)
     batch = min(-(-k // BATCH_SHARE) + 1, k, n - k)
     batches = 1 if rows.space.metric.term == ABSOLUTE and k * d > MANY_MEDIANS else BATCHES
     return _in_batches(rows, start, batch, batches if swaps is None else -(-swaps // batch), rng)
@@ -49,7 +51,9 @@ def _one_by_one(rows: Rows, start: Array, swaps: int, rng: np.random.Generator) 
         labels = to_host(groups.labels())
     points = to_host(rows.take(present))
     return rows.asarray(
-        host.hartigan_search(points, weights[present], labels[present], start.shape[0], rng.random((swaps, 3)))
+        host.hartigan_search(
+            points, weights[present], labels[present], start.shape[0], rng.random((swaps, host.SWAP_DRAWS))
+        )
     )
 
 

@@ -7,9 +7,14 @@ from xpcluster._arrays import HostArray
 if TYPE_CHECKING:
     from xpcluster._kernels.cpu.walk import Walk
 
+SWAP_DRAWS = 5
+
 
 def hartigan_search(points: HostArray, weights: HostArray, labels: HostArray, k: int, draws: HostArray) -> HostArray:
-    """Polish a partition by single-row moves, try a swap for each row of `draws`, and return the best centres."""
+    """Polish a partition by single-row moves, try a swap for each row of `draws`, and return the best centres.
+
+    A row of `draws` is SWAP_DRAWS uniform numbers.
+    """
     from xpcluster._kernels.cpu.hartigan import search
 
     return search(points, weights, labels, k, draws)

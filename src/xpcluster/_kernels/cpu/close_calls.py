@@ -3,18 +3,10 @@
 import numpy as np
 
 from xpcluster._arrays import HostArray
-from xpcluster._kernels.cpu.chunks import (
-    Chunk,
-    Scratch,
-)
+from xpcluster._kernels.cpu.chunks import Chunk, Scratch
 from xpcluster._kernels.cpu.grid import FAR, Grid, floor_distances, pull_in, snap, steps_above, steps_below
 from xpcluster._kernels.cpu.jit import kernel, step
-from xpcluster._kernels.cpu.panels import (
-    LANES,
-    Panels,
-    keys_of_one,
-    panels_in,
-)
+from xpcluster._kernels.cpu.panels import LANES, Panels, keys_of_one, panels_in
 from xpcluster._kernels.cpu.source import Source, fetch, squared_distance
 from xpcluster._kernels.cpu.vectors import convert, store, total
 

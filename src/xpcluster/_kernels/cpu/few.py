@@ -12,12 +12,7 @@ from xpcluster._kernels.cpu.chunks import Chunk, Scratch, ceilings
 from xpcluster._kernels.cpu.folds import transpose_into
 from xpcluster._kernels.cpu.grid import FAR, NORM_CAP, Grid, floor_distances, snap
 from xpcluster._kernels.cpu.jit import inline, step
-from xpcluster._kernels.cpu.panels import (
-    LANES,
-    NO_CENTER,
-    Panels,
-    add_pair,
-)
+from xpcluster._kernels.cpu.panels import LANES, NO_CENTER, Panels, add_pair
 from xpcluster._kernels.cpu.source import AHEAD_BYTES, Source, announce, extent, fetch
 from xpcluster._kernels.cpu.vectors import (
     convert,

@@ -11,15 +11,7 @@ import numpy as np
 from xpcluster._arrays import HostArray
 from xpcluster._kernels.cpu.jit import inline, kernel, step
 from xpcluster._kernels.cpu.threads import MOST_WORK
-from xpcluster._kernels.cpu.vectors import (
-    convert,
-    filled,
-    lane_numbers,
-    load,
-    lowest,
-    multiply_add,
-    where,
-)
+from xpcluster._kernels.cpu.vectors import convert, filled, lane_numbers, load, lowest, multiply_add, where
 
 MOST_PASSES = 100
 PATIENCE = 5.0  # A swap is given up once it is behind by this many times what the last pass gained.
@@ -82,20 +74,36 @@ def _search(data: Data, now: Partition, best: Partition, draws: HostArray, polis
         _measure(data, now)
         _descend(data, now, -np.inf)
         _keep(data, now, best)
-    k = len(now.sizes)
     for draw in draws:
-        # Take away the less useful of two centres, and put it on a row drawn by its cost.
-        old, other, low, high = int(draw[0] * k), int(draw[1] * k), 0, len(data.ends) - 1
-        old = old if data.uses[old] <= data.uses[other] else other
-        while low < high:
-            middle = (low + high) // 2
-            low, high = (low, middle) if data.ends[middle] > draw[2] * data.ends[-1] else (middle + 1, high)
+        old, row = _spare_center(data, draw), _costly_row(data, draw[3])
+        other = _costly_row(data, draw[4])
+        row = other if _gap(data, now, other, now.labels[other]) > _gap(data, now, row, now.labels[row]) else row
         cost = data.ends[-1]
         # The running change in cost may have lost its digits to an outlier, so a gain is measured afresh.
-        if _descend(data, now, _swap(data, now, old, low)) < -NOISE * cost and _measure(data, now) < cost:
+        if _descend(data, now, _swap(data, now, old, row)) < -NOISE * cost and _measure(data, now) < cost:
             _keep(data, now, best)
         else:
             _copy(best, now)
+
+
+@inline
+def _spare_center(data: Data, draw: HostArray) -> int:
+    """The least useful of some centres: mostly of two, which keeps the search wide, and now and then of many."""
+    k = len(data.uses)
+    spare, first = int(draw[0] * k), int(draw[1] * k)
+    for other in range(first, first + 1 + int(draw[2] ** 4 * k)):
+        spare = other % k if data.uses[other % k] < data.uses[spare] else spare
+    return spare
+
+
+@inline
+def _costly_row(data: Data, draw: float) -> int:
+    """A row drawn by its cost."""
+    low, high = 0, len(data.ends) - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (low, middle) if data.ends[middle] > draw * data.ends[-1] else (middle + 1, high)
+    return low
 
 
 @step

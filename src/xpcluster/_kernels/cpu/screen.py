@@ -7,9 +7,7 @@ from xpcluster._kernels.cpu.few import screen_all
 from xpcluster._kernels.cpu.grid import Grid
 from xpcluster._kernels.cpu.jit import kernel
 from xpcluster._kernels.cpu.many import screen_by_groups
-from xpcluster._kernels.cpu.panels import (
-    Panels,
-)
+from xpcluster._kernels.cpu.panels import Panels
 from xpcluster._kernels.cpu.source import Source
 from xpcluster._kernels.cpu.threads import take, turn
 

@@ -11,7 +11,7 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
@@ -19,6 +19,7 @@ from numba.extending import intrinsic as _intrinsic
 from numba.extending import lower_builtin, models, register_model
 
 CACHE_LINE = 64
+X86 = binding.get_process_triple().startswith("x86")
 INT32 = ir.IntType(32)
 
 
@@ -354,7 +355,7 @@ def pair_products(_: Any, left: Any, right: Any) -> Any:
 
     def emit(e: Emitter, a: Any, b: Any) -> Any:
         even, odd = range(0, left.lanes, 2), range(1, left.lanes, 2)
-        if e.builder.module.triple.startswith("x86"):
+        if X86:
             # The form that LLVM turns into pmaddwd: twice the products of a float32 multiply-add.
             wide = ir.VectorType(INT32, left.lanes)
             products = e.builder.mul(e.builder.sext(a, wide), e.builder.sext(b, wide))
