@@ -138,13 +138,14 @@ def main():
     rng = np.random.default_rng(0)
     X, weights = rng.standard_normal((60, 6)).astype(np.float32), rng.integers(0, 3, 60)
     labels, quick = np.arange(60) % 3, {"max_iter": 2, "n_init": 1, "n_swaps": 1, "random_state": 0}
-    X[7] = 0
+    X[0] = 0  # Under cosine this row ties with every centre, so rounding chooses its label.
 
     def fitted(make, **options):
         def run(data, backend):
             model = make(3, backend=backend, **quick | options).fit(data, sample_weight=weights)
             restored = pickle.loads(pickle.dumps(model)).set_params(backend="numpy")
-            return model.labels_, model.cluster_centers_, model.transform(data), restored.predict(X), model.score(data)
+            labelled = model.labels_[1:], restored.predict(X)[1:]
+            return *labelled, model.cluster_centers_, model.transform(data), model.score(data)
 
         return run
 

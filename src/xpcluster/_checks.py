@@ -97,6 +97,8 @@ def table_shape(array: Array, name: str) -> None:
 
 
 def _array(values: Any, name: str) -> Array:
+    if compat.is_torch_array(values):
+        return values.detach()  # No result should carry a gradient.
     if compat.is_array_api_obj(values) and not (
         isinstance(values, np.ndarray | np.generic) or compat.is_dask_array(values)
     ):

@@ -117,7 +117,6 @@ def _unwrap(array: Array, backend: str) -> Array:
     if isinstance(array, np.ndarray):
         return array
     if compat.is_torch_array(array):
-        array = array.detach()
         array = array.float() if array.dtype == namespace(array).bfloat16 else array
         if array.is_cuda and backend != "numpy" and not _backend.why_no_gpu():
             import cupy
