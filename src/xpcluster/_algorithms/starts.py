@@ -12,6 +12,7 @@ from xpcluster._rows import Rows
 STARTS = ("k-means++", "random")
 LEAST_SAMPLE = 4096
 SEARCH_ROWS = 128  # For each centre. With 24, the search fits the sample's luck, and ends 0.2% to 1% higher.
+SEARCH_SHARE, MOST_SEARCH_ROWS = 16, 512  # Beside many rows, a larger sample costs little: up to one row in 16.
 SEEDING_ROWS = 24
 MOST_RESTARTS = 10
 RESTART_WORK = 4_000_000  # Without swaps, "auto" restarts as often as n k (d + 8) goes into this.
@@ -21,12 +22,13 @@ def starts(
     rows: Rows, k: int, init: str | Array, count: int | None, swaps: int | None, rng: np.random.Generator
 ) -> Iterator[Array]:
     """`init` is one of STARTS or the centres. A `count` or `swaps` of None is chosen here."""
+    per_center = min(max(SEARCH_ROWS, rows.n // (SEARCH_SHARE * k)), MOST_SEARCH_ROWS)
     if not isinstance(init, str):
-        yield improve(_few(rows, k, SEARCH_ROWS, rng), init, swaps, rng) if swaps else init
+        yield improve(_few(rows, k, per_center, rng), init, swaps, rng) if swaps else init
         return
     if count is None:
         count = min(max(1, RESTART_WORK // (rows.n * k * (rows.d + 8))), MOST_RESTARTS) if swaps == 0 else 1
-    searched = rows if swaps == 0 else _few(rows, k, SEARCH_ROWS, rng)
+    searched = rows if swaps == 0 else _few(rows, k, per_center, rng)
     seeded = rows if init == "random" else _few(searched, k, SEEDING_ROWS, rng)
     for _ in range(count):
         start = seeded.take((random_rows if init == "random" else kmeans_plus_plus)(seeded, k, rng))
