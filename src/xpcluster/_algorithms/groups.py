@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from xpcluster._arrays import Array
 from xpcluster._kernels.block import Block
 from xpcluster._rows import Rows, State
+from xpcluster._rows.base import look
 
 
 class Membership(NamedTuple):
@@ -40,9 +41,9 @@ class Groups(ABC):
 
     def inspect(self, function: Callable[..., Any], combine: Callable[[Any, Any], Any], *shared: Any) -> Any:
         """Combine `function(block, labels, *shared)` over the blocks."""
-        result, self._state = self.rows.scan(_inspect, combine, self._state, function, *shared)
+        result, self._state = self.rows.scan(look, combine, self._state, _with_labels, function, *shared)
         return result
 
 
-def _inspect(block: Block, state: Membership, function: Callable[..., Any], *shared: Any) -> tuple[Any, Membership]:
-    return function(block, state.labels, *shared), state
+def _with_labels(block: Block, state: Membership, function: Callable[..., Any], *shared: Any) -> Any:
+    return function(block, state.labels, *shared)

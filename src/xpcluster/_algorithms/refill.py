@@ -17,7 +17,7 @@ class Farthest(NamedTuple):
     rows: HostArray
 
 
-def refill_empty(groups: Groups, rounded: Callable[[Array], Array] = lambda centers: centers) -> None:
+def refill_empty(groups: Groups, rounded: Callable[[Array], Array]) -> None:
     """Each round takes one row from a group at most, so no two are equal. It fails only for want of distinct rows."""
     xp = groups.rows.xp
     while groups.empty:

@@ -14,11 +14,10 @@ from xpcluster._arrays import Array, HostArray, joined, replaced, to_host
 from xpcluster._kernels.block import Block, NearestTwo
 from xpcluster._kernels.composed import column_totals
 from xpcluster._rows import Rows, State
-from xpcluster._rows.base import add, ignore
+from xpcluster._rows.base import add, ignore, look
 
-NOISE = (
-    1e-10  # A gain this small beside the sums that gave it may be rounding, and would let two swaps undo each other.
-)
+# A gain this small beside the sums that gave it may be rounding, and would let two swaps undo each other.
+NOISE = 1e-10
 MOST_WIDTH = 4096
 
 
@@ -76,17 +75,13 @@ class Swaps:
         return self._total(_deltas, self.candidates.take(candidates), len(self.medoids))
 
     def _total(self, function: Callable[..., Any], *shared: Any) -> Any:
-        total, self._state = self.rows.scan(_look, add, self._state, function, *shared)
+        total, self._state = self.rows.scan(look, add, self._state, function, *shared)
         return total
 
 
 def column_distances(block: Block, points: Array) -> Array:
     """For each point, the weighted sum of the rows' distances to it."""
     return sum(column_totals(piece, matrix) for _, piece, matrix in block.distance_tiles(points))
-
-
-def _look(block: Block, two: NearestTwo, function: Callable[..., Any], *shared: Any) -> tuple[Any, NearestTwo]:
-    return function(block, two, *shared), two
 
 
 def _nearest_two(block: Block, points: Array, index: Array | None = None) -> NearestTwo:

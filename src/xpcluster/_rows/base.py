@@ -92,6 +92,11 @@ def ignore(left: None, right: None) -> None:
     """The `combine` of a step that has no result."""
 
 
+def look(block: Any, state: Any, function: Callable[..., Any], *shared: Any) -> tuple[Any, Any]:
+    """The step that gives `function(block, state, *shared)` and leaves the state as it is."""
+    return function(block, state, *shared), state
+
+
 def _weights(block: Any) -> Array:
     return block.weigh(block.xp.ones_like(block.data[:, 0], dtype=block.xp.float64))
 
