@@ -1,0 +1,65 @@
+"""What the command found, as every output needs it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from xpcluster._arrays import HostArray
+from xpcluster._text import Language
+from xpcluster.choice import Choice
+from xpcluster.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Rival:
+    """The other method at the same k. Each of its clusters has the number of the one it most overlaps."""
+
+    method: str
+    labels: HostArray
+    centers: HostArray
+    silhouette: float
+    agreement: float  # The share of clustered rows that both methods put in the same cluster.
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Arrays with a value for each row go with the rows of `table.X`. Clusters are numbered from 1, largest first."""
+
+    source: str  # The file's name.
+    table: Table
+    language: Language
+    method: str  # "kmeans" or "kmedoids".
+    metric: str
+    scaling: str  # "zscore", "minmax" or "none". Gower's distance always divides by the range.
+    shift: HostArray  # Distances are between rows of (X - shift) / scale.
+    scale: HostArray
+    centers: HostArray  # In the units of X; cluster 1 is row 0.
+    labels: HostArray  # 0 for an outlier that was set aside.
+    distances: HostArray  # To the nearest centre, in scaled units; outliers have one too.
+    silhouettes: HostArray  # NaN for outliers, and if there is only one cluster.
+    estimated: bool  # Whether the silhouettes were measured against a sample of the rows.
+    outlier_features: HostArray  # For each outlier in turn, the feature in which it is farthest out.
+    scores: dict[str, float]  # cost; and where they have a meaning silhouette, calinski_harabasz, davies_bouldin,
+    # and against known classes adjusted_rand and accuracy.
+    choice: Choice | None  # None if k was given.
+    history: HostArray | None  # None if a saved model was applied.
+    model_file: str | None  # The name of that saved model. Its clusters keep their numbers, and may be empty.
+    rival: Rival | None
+
+    @property
+    def k(self) -> int:
+        return len(self.centers)
+
+    @property
+    def sizes(self) -> HostArray:
+        return np.bincount(self.labels, minlength=self.k + 1)[1:]
+
+    @property
+    def outliers(self) -> HostArray:
+        return np.flatnonzero(self.labels == 0)
+
+    @property
+    def typical(self) -> list[int | None]:
+        """For each cluster, the row nearest its centre; None if it is empty."""
+        members = (np.flatnonzero(self.labels == number) for number in range(1, self.k + 1))
+        return [int(rows[self.distances[rows].argmin()]) if len(rows) else None for rows in members]

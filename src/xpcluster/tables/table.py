@@ -1,0 +1,72 @@
+"""What `read_table` gives."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias
+
+from xpcluster._arrays import HostArray
+from xpcluster._text import Language, Text
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Cell: TypeAlias = str | int | float | bool | date | datetime | time | timedelta | None
+
+
+class Skipped(NamedTuple):
+    row: int
+    reason: Text
+
+
+class Ignored(NamedTuple):
+    column: str
+    reason: Text
+
+
+class Original(Protocol):
+    """The user's own rows and columns, to be written out again beside the results."""
+
+    @property
+    def height(self) -> int:
+        """The number of the last row."""
+
+    @property
+    def width(self) -> int: ...
+
+    @property
+    def names(self) -> list[str]:
+        """A name for each column, all different."""
+
+    @property
+    def header_row(self) -> int | None:
+        """The number of the row that names the columns; None if the file has no such row."""
+
+    def rows(self) -> Iterator[tuple[int, list[Cell]]]:
+        """Each row with its number, titles and totals too. A cell is a number only if nothing typed is lost by it."""
+
+    def records(self) -> "tuple[HostArray, pl.DataFrame]":
+        """The numbers of the rows below the header that are records, skipped ones too, and those rows under `names`."""
+
+
+@dataclass(frozen=True, repr=False)
+class Table:
+    """The numbers to cluster, and all that was left out. Row numbers are the file's own, from 1."""
+
+    X: HostArray  # A row for each usable record and a column for each feature.
+    features: list[str]
+    row_numbers: HostArray  # Of the rows of X.
+    id_column: str | None
+    ids: HostArray | None  # As text, for the rows of X.
+    class_column: str | None
+    classes: HostArray | None  # As text, for the rows of X; "" where it is not given.
+    levels: dict[str, list[str]]  # For each text feature, the texts that its codes 0, 1, ... in X stand for.
+    percents: list[str]  # Features that were written as 12%, and are 12 in X.
+    fills: dict[str, float]  # With `fill`: for each feature, what a missing value is replaced by.
+    filled: int  # How many values were.
+    skipped: list[Skipped]  # Records with a missing feature, totals and notes; not blank rows, titles or headers.
+    ignored_columns: list[Ignored]  # All but the features, the ID and the classes.
+    notes: list[Text]  # How the file was read: its sheet, header rows, decimal commas.
+    sheet: str | None
+    language: Language
+    original: Original
