@@ -52,6 +52,11 @@ class Coder:
         return out
 
 
+def coder_for(metric: object, *tables: Any, sample_weight: Any = None) -> Coder | None:
+    """Gower's distance needs one when it is asked for by name. Its `Metric` itself stands for rows that are coded."""
+    return Coder(*tables, sample_weight=sample_weight) if metric == "gower" else None
+
+
 def cells(table: Any) -> HostArray:
     """The table as an array of its own values."""
     if compat.is_array_api_obj(table):

@@ -18,6 +18,8 @@ TINY = 1e-100  # Data that is all smaller than this is scaled up, or its squares
 
 
 def metric_of(metric: object) -> Metric:
+    if isinstance(metric, Metric):
+        return metric
     if callable(metric):
         return Metric(CALLED, function=metric)
     if not isinstance(metric, str) or metric not in METRICS:

@@ -10,9 +10,9 @@ import numpy as np
 from xpcluster import _checks
 from xpcluster._algorithms import assignment
 from xpcluster._arrays import Array, HostArray, to_host
-from xpcluster._gower import Coder
+from xpcluster._gower import coder_for
 from xpcluster._job import open_job
-from xpcluster._kernels.metrics import CAPPED, GIVEN
+from xpcluster._kernels.metrics import GIVEN
 from xpcluster._units import Units, metric_of
 
 
@@ -34,7 +34,7 @@ def pairwise_distances(
         "k": 1,
         "backend": backend,
         "memory_limit": memory_limit,
-        "coder": Coder(X, Y) if measure.term == CAPPED else None,
+        "coder": coder_for(metric, X, Y),
     }
     with (
         open_job(Y, None, passes=1, name="X" if Y is X else "Y", **options) as other,

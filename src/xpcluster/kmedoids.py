@@ -108,7 +108,7 @@ class KMedoids(Clusterer):
             "rng": _checks.generator(self.random_state),
         }
         needs = Needs(center_copies=0 if metric.term == GIVEN else 4, row_bytes=ROW_BYTES)
-        coder = _gower.Coder(X, sample_weight=sample_weight) if metric.term == CAPPED else None
+        coder = _gower.coder_for(self.metric, X, sample_weight=sample_weight)
         with self._open(X, sample_weight, k=k, passes=None, needs=needs, coder=coder) as job:
             job.require_rows(k)
             units = Units.of(job, metric, self.standardize)

@@ -10,9 +10,8 @@ from xpcluster import _checks
 from xpcluster._algorithms import agreement, separation
 from xpcluster._algorithms.silhouette import silhouettes
 from xpcluster._arrays import Array, HostArray, to_host
-from xpcluster._gower import Coder
+from xpcluster._gower import coder_for
 from xpcluster._job import Job, open_job
-from xpcluster._kernels.metrics import CAPPED
 from xpcluster._rows import Rows
 from xpcluster._units import Units, metric_of
 
@@ -111,7 +110,7 @@ def _labelled(
     """`passes` is how many others each row meets: None for all."""
     measure, codes = metric_of(metric), _checks.labels("labels", labels)
     passes = passes or len(codes)
-    coder = Coder(X, sample_weight=sample_weight) if measure.term == CAPPED else None
+    coder = coder_for(metric, X, sample_weight=sample_weight)
     with open_job(X, sample_weight, k=1, passes=passes, backend=backend, memory_limit=memory_limit, coder=coder) as job:
         if len(codes) != job.rows.n:
             raise ValueError(f"labels must have one label for each of the {job.rows.n} rows, but has {len(codes)}")

@@ -1,0 +1,176 @@
+"""From a table to findings: by fitting, or by applying a saved model."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from xpcluster import KMeans, KMedoids, choose_k
+from xpcluster._arrays import HostArray
+from xpcluster._clusterer import FewDistinctRowsWarning
+from xpcluster._text import Language, Refusal
+from xpcluster.choice import Choice
+from xpcluster.cli import scoring
+from xpcluster.cli.outliers import find_outliers
+from xpcluster.cli.points import Points, slices
+from xpcluster.cli.saved import Model
+from xpcluster.cli.settings import Settings
+from xpcluster.report.findings import Findings, Rival
+from xpcluster.tables import Table
+
+USUAL_K, WIDER_K = 10, 25
+CLEAR = 0.5  # A silhouette above this is a reasonable structure, to Kaufman and Rousseeuw.
+REACH = 5.0  # A new row is an outlier at this many times the greatest distance that was fitted.
+
+
+def fit(table: Table, settings: Settings, language: Language) -> tuple[Findings, Model]:
+    X, coded, metric = table.X, np.isin(table.features, list(table.levels)), settings.distance
+    blind = metric == "hamming" or (metric in ("cosine", "correlation") and settings.scale_by == "none")  # To size.
+    outliers = np.zeros(len(X), bool)
+    if not (settings.keep_outliers or blind):
+        outliers = find_outliers(X, ~coded, settings.machine)
+    points = Points.scaled(X, np.flatnonzero(~outliers), settings.scale_by, coded)
+    rows, estimator = points.loaded(), _estimator(settings.first_method, settings)
+    choice = None if settings.k else _choose(rows, estimator, settings.max_k)
+    fitted = choice.model if choice else _fit(rows, estimator, settings.k or 1)
+    order = _largest_first(fitted.labels_)
+    centers = _centers(fitted, points)[order]
+    kinds = settings.first_method, metric, settings.scale_by
+    model = Model(
+        *kinds, table.features, points.shift, points.scale, centers, table.levels, table.percents, table.fills, None
+    )
+    labels = np.zeros(len(X), np.int32)
+    labels[points.index] = np.argsort(order)[fitted.labels_] + 1
+    distances = scoring.nearest(X, model, settings.machine)[1]
+    if not (settings.keep_outliers or blind) and (greatest := float(distances[~outliers].max())):
+        beyond = distances[outliers & (distances > greatest)]
+        model = replace(model, reach=min(REACH * greatest, 0.99 * float(beyond.min(initial=np.inf))))
+        model = replace(model, reach=max(model.reach or 0.0, 1.01 * greatest))
+    findings = _findings(table, settings, language, model, labels, distances, rows)
+    rival = _rival(rows, points, labels[points.index] - 1, settings) if settings.method == "both" else None
+    return replace(findings, choice=choice, history=fitted.history_, rival=rival), model
+
+
+def apply(model: Model, table: Table, settings: Settings, language: Language) -> Findings:
+    # 12% is 12 in a text file, and 0.12 in a workbook's cell.
+    for name in set(model.percents) ^ set(table.percents):
+        j = model.features.index(name)
+        old, new = np.abs(model.centers[:, j]).mean(), np.abs(table.X[:, j]).mean()
+        if max(old, new) > 10 * min(old, new) > 0:
+            raise Refusal(
+                f'column "{name}" is written with % in only one of this file and the model\'s; write it alike in both',
+                f"列“{name}”只在本文件和模型的原文件之一中带有 %，请统一写法",
+            )
+    labels, distances = scoring.nearest(table.X, model, settings.machine)
+    labels = np.where(model.reach is None or settings.keep_outliers or distances <= model.reach, labels + 1, 0)
+    rows = Points(table.X, np.flatnonzero(labels), model.shift, model.scale).loaded()
+    findings = _findings(table, settings, language, model, labels, distances, rows)
+    return replace(findings, model_file=settings.model.name if settings.model else None)
+
+
+def _estimator(method: str, settings: Settings) -> Any:
+    options = {"n_init": settings.restarts, "max_iter": settings.max_iter, "random_state": settings.seed}
+    options |= settings.machine | {"metric": scoring.measure(settings.distance)}
+    options |= {"tol": settings.tol} if method == "kmeans" else {}  # type: ignore[dict-item]
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    return KMeans(**given) if method == "kmeans" else KMedoids(**given)
+
+
+def _fit(rows: HostArray, estimator: Any, k: int) -> Any:
+    try:
+        if k <= len(rows):
+            with warnings.catch_warnings(action="error", category=FewDistinctRowsWarning):
+                return estimator.set_params(n_clusters=k).fit(rows)
+    except FewDistinctRowsWarning:
+        pass
+    raise Refusal(
+        f"-k {k} is more than the number of different rows, of {len(rows):,} in all; lower it",
+        f"-k {k} 超过了互不相同的行数（共 {len(rows):,} 行），请调小",
+    )
+
+
+def _choose(rows: HostArray, estimator: Any, most: int | None) -> Choice:
+    n = len(rows)
+    if n < 3:
+        raise Refusal(f"{n} rows are too few to choose k; give -k", f"只有 {n} 行，无法自动选择 k；请用 -k 指定")
+    choice = choose_k(rows, range(2, min(most or max(2, min(USUAL_K, n // 2)), n - 1) + 1), estimator=estimator)
+    if not most and choice.k >= USUAL_K - 1 and choice.silhouette.max() > CLEAR:
+        wider = choose_k(rows, range(2, min(WIDER_K, n // 2) + 1), estimator=estimator)
+        # On a few distinct rows, such as ratings, the silhouette rises until each is a cluster.
+        choice = wider if wider.k < wider.ks[-1] and wider.model.inertia_ > 1e-9 * wider.cost[0] else choice
+    if len(np.unique(choice.model.labels_)) < choice.k:
+        raise Refusal("all rows are alike under this metric", "按所选距离，所有行都相同，无法聚类")
+    return choice
+
+
+def _largest_first(labels: HostArray) -> HostArray:
+    """Of equal clusters, the one whose first row comes first."""
+    _, firsts, sizes = np.unique(labels, return_index=True, return_counts=True)
+    return np.lexsort([firsts, -sizes])
+
+
+def _centers(fitted: Any, points: Points) -> HostArray:
+    """In the table's units."""
+    if isinstance(fitted, KMedoids):
+        return np.asarray(points.X[points.index[fitted.medoid_indices_]], float)
+    centers = np.asarray(fitted.cluster_centers_, float)
+    if fitted.metric in ("cosine", "correlation"):  # A direction is shown at the length and level of its rows.
+        lengths, levels, k = 0.0, 0.0, len(centers)
+        for at in slices(*points.shape):
+            block, labels = points[at], fitted.labels_[at]
+            level = block.mean(axis=1) * (fitted.metric == "correlation")
+            lengths += np.bincount(labels, np.linalg.norm(block - level[:, None], axis=1), k)  # type: ignore[assignment]
+            levels += np.bincount(labels, level, k)  # type: ignore[assignment]
+        centers = (centers.T * lengths + levels).T / np.bincount(fitted.labels_)[:, None]
+    return np.asarray(centers * points.scale + points.shift)
+
+
+def _rival(rows: HostArray, points: Points, labels: HostArray, settings: Settings) -> Rival:
+    from scipy.optimize import linear_sum_assignment
+
+    k = int(labels.max()) + 1
+    fitted = _fit(rows, _estimator("kmedoids", settings), k)
+    shared = np.bincount(labels.astype(np.int64) * k + fitted.labels_, minlength=k * k).reshape(k, k)
+    order = linear_sum_assignment(shared, maximize=True)[1]
+    theirs, numbers = np.argsort(order)[fitted.labels_], np.zeros(len(points.X), np.int32)
+    numbers[points.index] = theirs + 1
+    width = float(scoring.silhouettes(rows, theirs, settings.distance, settings.machine)[0].mean())
+    return Rival("kmedoids", numbers, _centers(fitted, points)[order], width, float((theirs == labels).mean()))
+
+
+def _findings(
+    table: Table,
+    settings: Settings,
+    language: Language,
+    model: Model,
+    labels: HostArray,
+    distances: HostArray,
+    rows: HostArray,
+) -> Findings:
+    """`rows` are those that have a cluster, scaled."""
+    kept, widths = labels > 0, np.full(len(labels), np.nan)
+    widths[kept], estimated = scoring.silhouettes(rows, labels[kept], model.metric, settings.machine)
+    classes = None if table.classes is None else table.classes[kept]
+    scores = scoring.scores(rows, labels[kept], distances[kept], widths[kept], classes, model, settings.machine)
+    return Findings(
+        source=settings.file.name,
+        table=table,
+        language=language,
+        method=model.method,
+        metric=model.metric,
+        scaling=model.scaling,
+        shift=model.shift,
+        scale=model.scale,
+        centers=model.centers,
+        labels=labels,
+        distances=distances,
+        silhouettes=widths,
+        estimated=estimated,
+        outlier_features=scoring.farthest_features(table.X, np.flatnonzero(~kept), model),
+        scores=scores,
+        choice=None,
+        history=None,
+        model_file=None,
+        rival=None,
+    )

@@ -1,0 +1,76 @@
+"""The table's rows as they are clustered: some of them, scaled."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from xpcluster._arrays import HostArray
+
+BLOCK_VALUES = 1 << 19
+
+
+def slices(n: int, width: int) -> Iterator[slice]:
+    """Blocks of n rows, small enough to be copied whatever the table's size."""
+    step = max(1, BLOCK_VALUES // width)
+    return (slice(begin, min(begin + step, n)) for begin in range(0, n, step))
+
+
+@dataclass(frozen=True)
+class Points:
+    """(X[index] - shift) / scale, worked out as it is read, since X may be a file larger than memory."""
+
+    X: HostArray
+    index: HostArray
+    shift: HostArray
+    scale: HostArray
+
+    @classmethod
+    def scaled(cls, X: HostArray, index: HostArray, scaling: str, coded: Any = False) -> "Points":
+        """Columns that are `coded` categories are left as they are."""
+        d = X.shape[1]
+        plain = cls(X, index, np.zeros(d), np.ones(d))
+        if scaling == "none":
+            return plain
+        least, greatest = plain.extremes()
+        shift, scale = least, np.where(greatest > least, greatest - least, 1.0)
+        if scaling == "zscore":  # By way of the range, so that no square overflows or vanishes.
+            means = sum(((block - shift) / scale).sum(axis=0) for block in plain.raw_blocks()) / len(index)
+            shift = shift + means * scale
+            squares = sum((((block - shift) / scale) ** 2).sum(axis=0) for block in plain.raw_blocks())
+            scale = np.where(greatest > least, scale * np.sqrt(squares / len(index)), 1.0)
+        return cls(X, index, np.where(coded, 0.0, shift), np.where(coded, 1.0, scale))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.index), self.X.shape[1]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(np.float32 if self.X.dtype.kind == "f" and self.X.dtype.itemsize <= 4 else np.float64)
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def __getitem__(self, rows: Any) -> HostArray:
+        return self.enter(self.X[self.index[rows]])
+
+    def enter(self, rows: HostArray) -> HostArray:
+        return np.asarray((rows - self.shift) / self.scale, self.dtype)
+
+    def raw_blocks(self) -> Iterator[HostArray]:
+        return (self.X[self.index[at]] for at in slices(*self.shape))
+
+    def extremes(self) -> tuple[HostArray, HostArray]:
+        """Of each column, in the units of X."""
+        least, greatest = np.full(self.shape[1], np.inf), np.full(self.shape[1], -np.inf)
+        for block in self.raw_blocks():
+            least, greatest = np.minimum(least, block.min(axis=0)), np.maximum(greatest, block.max(axis=0))
+        return least, greatest
+
+    def loaded(self) -> HostArray:
+        out = np.empty(self.shape, self.dtype)
+        for at in slices(*self.shape):
+            out[at] = self[at]
+        return out

@@ -1,0 +1,132 @@
+"""What the command says on the terminal."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+
+from xpcluster._text import Language, Text
+from xpcluster.choice import WEAK
+from xpcluster.cli.summary import center_rows
+from xpcluster.report.findings import Findings
+from xpcluster.tables import Table
+
+MOST_LISTED, MOST_FEATURES, MOST_CLUSTERS = 12, 8, 40
+METHOD_NAMES = {"kmeans": "k-means", "kmedoids": "k-medoids"}
+
+
+def show(lines: Iterable[str], stream: TextIO) -> None:
+    """A cell may hold control characters, which a terminal would obey."""
+    text = "\n".join("".join(letter if letter.isprintable() else " " for letter in line) for line in lines)
+    with suppress(BrokenPipeError):  # `| head` should not cost the results.
+        print(text, file=stream, flush=True)
+
+
+def what_was_read(name: str, table: Table, language: Language) -> list[str]:
+    (n, d), features = table.X.shape, _listed(table.features)
+    lines = [
+        Text(f"Read {name}: {n:,} usable rows, {d:,} features.", f"已读取 {name}：{n:,} 行可用，{d:,} 个特征。"),
+        Text(f"  Features: {features}", f"  特征：{features}"),
+    ]
+    if table.id_column:
+        lines.append(Text(f"  ID: {table.id_column}", f"  编号列：{table.id_column}"))
+    if table.class_column:
+        lines.append(Text(f"  Known classes: {table.class_column}", f"  已知类别：{table.class_column}"))
+    lines += [Text(f"  {note.en}", f"  {note.zh}") for note in table.notes]
+    if table.filled:
+        lines.append(Text(f"  Missing values filled in: {table.filled:,}", f"  已填补缺失值：{table.filled:,} 个"))
+    for reason, columns in _by_reason(table.ignored_columns):
+        lines.append(Text(f"  Left out column {columns}: {reason.en}", f"  未使用的列 {columns}：{reason.zh}"))
+    for reason, rows in _by_reason(table.skipped):
+        lines.append(Text(f"  Left out row {rows}: {reason.en}", f"  未参与的行 {rows}：{reason.zh}"))
+    return [line.to(language) for line in lines]
+
+
+def what_was_found(findings: Findings, out: Path) -> list[str]:
+    language, table, scores = findings.language, findings.table, findings.scores
+    before, after = [_headline(findings)], []
+    if len(rows := findings.outliers):
+        numbers = table.row_numbers[rows]
+        names = _listed(numbers if table.ids is None else [*map("{} ({})".format, numbers, table.ids[rows])])
+        before.insert(
+            0, Text(f"Set aside as far from every group: row {names}", f"远离所有群体、已单独列出的行：{names}")
+        )
+    if (width := scores.get("silhouette")) is not None:
+        weak = Text(" That is weak: the clusters may only cut up one cloud.", "结构较弱：各类可能只是同一群体的切分。")
+        caution = weak if width <= WEAK else Text("", "")
+        after.append(Text(f"Mean silhouette: {width:.3f}.{caution.en}", f"平均轮廓系数：{width:.3f}。{caution.zh}"))
+    if "accuracy" in scores:
+        share, index = f"{scores['accuracy']:.1%}", f"{scores['adjusted_rand']:.3f}"
+        after.append(
+            Text(
+                f"Against {table.class_column}: {share} of rows match; adjusted Rand index {index}.",
+                f"对照 {table.class_column}：{share} 的行一致，调整兰德指数 {index}。",
+            )
+        )
+    if rival := findings.rival:
+        after.append(
+            Text(
+                f"k-medoids agrees on {rival.agreement:.1%} of rows; its silhouette is {rival.silhouette:.3f}.",
+                f"k-medoids 对 {rival.agreement:.1%} 的行给出相同的类，其轮廓系数为 {rival.silhouette:.3f}。",
+            )
+        )
+    after.append(
+        Text(f"The results are in {out}; open report.html first.", f"结果已写入 {out}，请先打开 report.html。")
+    )
+    return ["", *(line.to(language) for line in before), *_centers(findings), *(line.to(language) for line in after)]
+
+
+def _headline(findings: Findings) -> Text:
+    k, method = findings.k, METHOD_NAMES[findings.method]
+    clusters = f"{k} cluster{'s' * (k > 1)}"
+    if findings.model_file:
+        return Text(f"The {clusters} of {findings.model_file}:", f"套用 {findings.model_file} 的 {k} 个类：")
+    if findings.choice is None:
+        return Text(f"{clusters}, by {method}:", f"用 {method} 分为 {k} 类：")
+    most = findings.choice.ks[-1]
+    return Text(
+        f"{clusters}, by {method}; of k = 2 to {most}, that has the best silhouette:",
+        f"用 {method} 分为 {k} 类（在 k = 2 至 {most} 中轮廓系数最高）：",
+    )
+
+
+def _centers(findings: Findings) -> Iterator[str]:
+    table, shown = findings.table, slice(MOST_FEATURES)
+    more = ["..."] * (len(table.features) > MOST_FEATURES)
+    signs = ["%" * (name in table.percents) for name in table.features[shown]]
+    cells = [[*(("类", "行数") if findings.language == "zh" else ("cluster", "rows")), *table.features[shown], *more]]
+    for number, center in enumerate(center_rows(table, findings.centers[:MOST_CLUSTERS])):
+        values = [_short(value) + sign for value, sign in zip(center, signs, strict=False)]
+        cells.append([str(number + 1), f"{findings.sizes[number]:,}", *values, *more])
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        yield "".join(" " * (2 + width - _width(cell)) + cell for cell, width in zip(row, widths, strict=True))
+    if findings.k > MOST_CLUSTERS:
+        yield "  ..."
+
+
+def _short(value: float | str) -> str:
+    return value if isinstance(value, str) else f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def _width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
+
+
+def _listed(items: Sequence[Any] | np.ndarray[Any, Any]) -> str:
+    return ", ".join(map(str, items[:MOST_LISTED])) + (f", ... ({len(items):,})" if len(items) > MOST_LISTED else "")
+
+
+def _by_reason(entries: Iterable[tuple[Any, Text]]) -> list[tuple[Text, str]]:
+    groups = defaultdict(list)
+    for item, reason in entries:
+        groups[reason].append(item)
+    reasons = list(groups)
+    found = [(reason, _listed(groups[reason])) for reason in reasons[:MOST_LISTED]]
+    if rest := [item for reason in reasons[MOST_LISTED:] for item in groups[reason]]:
+        found.append((Text("other reasons; see the results", "其他原因，详见结果文件"), _listed(rest)))
+    return found
