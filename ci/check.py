@@ -12,7 +12,7 @@ STEPS = [
     ["ruff", "check", "."],
     ["ruff", "format", "--check", "."],
     ["mypy"],
-    ["pytest", "--numprocesses", "auto", "--maxprocesses", "8", "--quiet", *sys.argv[1:]],
+    ["pytest", "--numprocesses", "auto", "--maxprocesses", "8", "--dist", "loadgroup", "--quiet", *sys.argv[1:]],
 ]
 
 venv.create(ROOT / ".venv", with_pip=True, symlinks=sys.platform != "win32")

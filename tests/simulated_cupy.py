@@ -5,17 +5,22 @@ It shows that arrays are where the code thinks they are, and counts host reads. 
 """
 
 import contextlib
+import functools
 import importlib.machinery
 import json
 import os
 import pickle
 import sys
+import threading
 import types
+import weakref
 
 import numpy as np
 import pytest
 
-reads = []
+reads, uploads, alive = [], [], weakref.WeakValueDictionary()
+ORDER = threading.Lock()
+room = {"bytes": float("inf"), "failures": 0}
 
 
 class Device(contextlib.nullcontext):
@@ -52,6 +57,11 @@ class ndarray:
 
     def __init__(self, values):
         self.values = values
+        if values.base is None and values.nbytes > 2000 and room["bytes"] < float("inf"):  # A pool has small change.
+            if sum(array.nbytes for array in list(alive.values())) + values.nbytes > room["bytes"]:
+                room["failures"] += 1
+                raise MemoryError("out of memory on the card")
+            alive[id(values)] = values
 
     def __array__(self, *_, **__):
         raise TypeError("implicit conversion to a NumPy array")
@@ -65,6 +75,38 @@ class ndarray:
     def get(self):
         reads.append("get")
         return self.values.copy()
+
+    def set(self, source, stream):
+        assert (source.shape, source.dtype, source.flags.c_contiguous) == (self.shape, self.dtype, True)
+        uploads.append(source.nbytes)
+        stream.queue.append(lambda: np.copyto(self.values, source))
+
+
+class Stream:
+    """Copies are made as late as the events allow, so a wait that is missing gives wrong rows."""
+
+    def __init__(self, non_blocking=False):
+        self.queue, self.done = [], 0
+
+    def run_to(self, end):
+        with ORDER:
+            for copy in self.queue[self.done : end]:
+                copy()
+            self.done = max(self.done, end)
+
+    def synchronize(self):
+        self.run_to(len(self.queue))
+
+    def wait_event(self, event):
+        event.synchronize()
+
+
+class Event:
+    def __init__(self, disable_timing=False):
+        self.synchronize = lambda: None
+
+    def record(self, stream):
+        self.synchronize = functools.partial(stream.run_to, len(stream.queue))
 
 
 def reading(name):
@@ -109,24 +151,34 @@ def install():
         array=on_device(np.array, host_allowed=True),
         linalg=like(np.linalg, "cupy.linalg"),
         fft=like(np.fft, "cupy.fft"),
-        cuda=module("cupy.cuda", Device=Device, runtime=runtime, device=module("cupy.cuda.device", Device=Device)),
+        cuda=module(
+            "cupy.cuda",
+            Device=Device,
+            Stream=Stream,
+            Event=Event,
+            get_current_stream=Stream,
+            runtime=runtime,
+            device=module("cupy.cuda.device", Device=Device),
+        ),
         get_default_memory_pool=lambda: types.SimpleNamespace(free_bytes=lambda: 0),
     )
-    cupy.asarray = lambda values, *args, **named: (
-        values
-        if isinstance(values, ndarray) and not args and not any(named.values())
-        else cupy.array(values, *args, **named)
-    )
+
+    def asarray(values, *args, **named):
+        if isinstance(values, ndarray) and not args and not any(named.values()):
+            return values
+        if isinstance(values, np.ndarray):
+            uploads.append(values.nbytes)
+        return cupy.array(values, *args, **named)
+
+    cupy.asarray = asarray
+    module("cupyx", empty_pinned=np.empty)
     return cupy
 
 
-def main():
+def set_up():
     os.environ["TRITON_INTERPRET"] = "1"
     cupy, patch, launches = install(), pytest.MonkeyPatch(), []
     from cards import Interpreter
-
-    import xpcluster as xc
-    from xpcluster._arrays import to_host
 
     class Card(Interpreter):
         def launch(self, kernel, programs, *args, **options):
@@ -135,6 +187,47 @@ def main():
 
     card = Card(patch)
     patch.setattr("xpcluster._kernels.cuda.launch.card_of", lambda array: card)
+    return cupy, launches
+
+
+def streaming():
+    """Rows on the host, of which the card holds only a float16 copy; then a card that runs out in mid-fit."""
+    cupy, _ = set_up()
+    import xpcluster as xc
+
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((3000, 32)) + 2 * rng.standard_normal((3, 32))[rng.integers(3, size=3000)]
+    options, marks = {"init": X[:3], "tol": 0, "max_iter": 4}, []
+    expected = xc.KMeans(3, backend="numpy", **options).fit(X)
+
+    def check(data, **more):
+        model = xc.KMeans(3, **{"backend": "cupy"} | options | more).fit(data)
+        np.testing.assert_array_equal(xc._arrays.to_host(model.labels_), expected.labels_)
+        np.testing.assert_allclose(model.history_["cost"], expected.history_["cost"], rtol=1e-12)
+
+    check(X, memory_limit=X.nbytes, callback=lambda *_: marks.append(sum(uploads)))
+    figures = {"share sent in the last iteration": (marks[-1] - marks[-2]) / X.nbytes}
+    check(X, memory_limit=X.nbytes // 2)
+    for name, data, limit in (("streamed", X, X.nbytes), ("resident", cupy.asarray(X), None)):
+        room.update(bytes=1e12, failures=0)
+        check(data, memory_limit=limit, callback=lambda *_: room.update(bytes=150_000))
+        figures[f"shortages, {name}"] = room["failures"]
+    room["bytes"] = float("inf")
+
+    import dask.array as da
+    from distributed import Client
+
+    with Client(processes=False, n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"):
+        chunks = da.from_array(X, (2000, 32)).map_blocks(cupy.asarray, meta=np.empty((0, 0)))
+        check(chunks, backend="auto")
+    return figures
+
+
+def main():
+    cupy, launches = set_up()
+    import xpcluster as xc
+    from xpcluster._arrays import to_host
+
     rng = np.random.default_rng(0)
     X, weights = rng.standard_normal((60, 6)).astype(np.float32), rng.integers(0, 3, 60)
     labels, quick = np.arange(60) % 3, {"max_iter": 2, "n_init": 1, "n_swaps": 1, "random_state": 0}
@@ -157,6 +250,8 @@ def main():
         fitted(xc.KMedoids),
         fitted(xc.KMedoids, metric="gower", method="pam"),
         fitted(xc.KMedoids, metric="manhattan", sample_size=20),
+        fitted(xc.KMedoids, method="alternate"),
+        lambda data, backend: [xc.MiniBatchKMeans(3, max_iter=1, random_state=0, backend=backend).fit(data).labels_],
         lambda data, backend: [xc.pairwise_distances(data, metric="cosine", backend=backend)],
         lambda data, backend: [xc.silhouette_samples(data, labels, sample_weight=weights, backend=backend)],
         lambda data, backend: [xc.davies_bouldin_score(data, labels, backend=backend)],
@@ -182,4 +277,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    print(json.dumps(streaming())) if "streaming" in sys.argv else main()

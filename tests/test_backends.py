@@ -14,7 +14,8 @@ import pytest
 from conftest import HAS_GPU, HAS_TRITON, Backend
 from reference import assert_nearest
 
-from xpcluster import KMeans, _backend, _job, backends
+from xpcluster import KMeans, _backend, _job, _placing, backends
+from xpcluster._memory import Needs
 
 
 class CUDARuntimeError(RuntimeError):
@@ -74,12 +75,17 @@ def test_a_card_that_triton_does_not_serve_gets_the_portable_kernels(fake_cupy, 
 
 def test_auto_moves_only_jobs_that_repay_it_and_fit(fake_cupy, monkeypatch):
     large = np.broadcast_to(np.float32(0), (1_000_000, 128))
-    assert _job._wants_gpu(large, "auto", 20_000, None)
-    assert not _job._wants_gpu(large, "auto", 200, None)
-    assert not _job._wants_gpu(large[:1000], "auto", 20_000, None)
-    assert not _job._wants_gpu(large, "auto", 20_000, 10**8)
+
+    def wanted(data, meetings, limit=None, k=100):
+        return _placing._wants_gpu(data, _placing.Demand("auto", limit, k, meetings, Needs(), False))
+
+    assert wanted(large, 20_000)
+    assert not wanted(large, 200)
+    assert not wanted(large[:1000], 20_000)
+    assert not wanted(large, 20_000, 10**8)
+    assert wanted(large, 20_000, 10**8, k=1000)
     monkeypatch.setattr(_backend, "_forked", True)
-    assert not _job._wants_gpu(large, "auto", 20_000, None)
+    assert not wanted(large, 20_000)
 
 
 @pytest.mark.skipif(not HAS_TRITON, reason="needs Triton")
@@ -133,3 +139,25 @@ def test_the_cupy_path_keeps_host_and_device_arrays_apart(kernels):
     done = subprocess.run(command, env=os.environ | {"XPCLUSTER_KERNELS": kernels}, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert kernels == "portable" or json.loads(done.stdout)["host reads per iteration"] == 1
+
+
+@pytest.mark.skipif(HAS_GPU or not HAS_TRITON, reason="a real card does this better")
+def test_rows_stream_through_the_card_and_a_shortage_only_shrinks_the_blocks():
+    command = [sys.executable, Path(__file__).with_name("simulated_cupy.py"), "streaming"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    figures = json.loads(done.stdout)
+    assert figures["share sent in the last iteration"] < 0.1
+    assert min(figures["shortages, streamed"], figures["shortages, resident"]) > 0
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not HAS_GPU, reason="needs a GPU")
+@pytest.mark.parametrize("limit", [None, "2GB"])
+def test_a_card_takes_more_than_2_to_the_31_values(rng, limit):
+    period = rng.standard_normal((100_000, 128)).astype(np.float16)
+    X, options = np.tile(period, (170, 1)), {"n_clusters": 64, "init": period[:64], "max_iter": 3}
+    model, small = KMeans(backend="cupy", memory_limit=limit, **options).fit(X), KMeans(**options).fit(period)
+    assert X.size > 2**31
+    np.testing.assert_array_equal(model.labels_[-len(period) :], small.labels_)
+    assert model.inertia_ == pytest.approx(170 * small.inertia_, rel=1e-9)

@@ -7,6 +7,7 @@ from xpcluster.choice import Choice
 from xpcluster.distances import pairwise_distances
 from xpcluster.kmeans import KMeans
 from xpcluster.kmedoids import KMedoids
+from xpcluster.minibatch import MiniBatchKMeans
 from xpcluster.scores import (
     adjusted_rand_score,
     calinski_harabasz_score,
@@ -23,6 +24,7 @@ __all__ = [
     "FewDistinctRowsWarning",
     "KMeans",
     "KMedoids",
+    "MiniBatchKMeans",
     "NotFittedError",
     "adjusted_rand_score",
     "backends",

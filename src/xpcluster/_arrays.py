@@ -1,5 +1,6 @@
 """What the array API standard leaves out: finding an array's library, and crossing to and from the host."""
 
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import array_api_compat as compat
@@ -8,6 +9,8 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = Any  # An array of any library that follows the standard.
 HostArray: TypeAlias = NDArray[Any]
+
+STRIDE = 1 << 16
 
 
 def namespace(array: Array) -> Any:
@@ -19,6 +22,8 @@ def to_host(array: Array) -> HostArray:
     """The array as NumPy's, copied only if it is on a device."""
     if type(array) is np.ndarray:
         return array
+    if compat.is_dask_array(array):
+        return to_host(array.compute())
     if compat.is_cupy_array(array):
         return np.asarray(array.get())
     if compat.is_torch_array(array):
@@ -59,6 +64,19 @@ def replaced(array: Array, mask: Array, index: Array, values: Array) -> Array:
 
 def joined(parts: list[Array], axis: int = 0) -> Array:
     return parts[0] if len(parts) == 1 else namespace(parts[0]).concat(parts, axis=axis)
+
+
+def strides(n: int) -> Iterator[slice]:
+    """Parts of a host vector with a value for each row, so that temporaries stay small however many rows there are."""
+    return (slice(begin, min(begin + STRIDE, n)) for begin in range(0, n, STRIDE))
+
+
+def tally(labels: HostArray, weights: HostArray | None = None, k: int | None = None) -> HostArray:
+    """`bincount` in float64, without its copy of the labels."""
+    totals = np.zeros(k or int(labels.max()) + 1)
+    for at in strides(len(labels)) if len(totals) < STRIDE else [slice(None)]:
+        totals += np.bincount(labels[at].astype(np.intp), None if weights is None else weights[at], len(totals))
+    return totals
 
 
 def squared_norms(rows: Array) -> Array:

@@ -2,14 +2,16 @@
 
 import math
 import numbers
+import os
 from typing import Any
 
 import array_api_compat as compat
 import numpy as np
 
-from xpcluster._arrays import Array, HostArray, namespace, to_host
+from xpcluster._arrays import Array, HostArray, namespace, tally, to_host
 from xpcluster._kernels.block import Block
 from xpcluster._rows import Rows
+from xpcluster._rows.stored import is_stored
 
 _NUMBERS = ("bool", "integral", "real floating")
 
@@ -61,6 +63,15 @@ def column_names(X: object) -> list[Any] | None:
     return None if (columns := getattr(X, "columns", None)) is None else list(columns)
 
 
+def opened(X: Any) -> Any:
+    """The path of a .npy file as a memory map, and a Dask array with the sizes of its chunks known."""
+    if isinstance(X, str | os.PathLike):
+        if not os.fspath(X).lower().endswith(".npy"):
+            raise TypeError(f"X must be an array or the path of a .npy file, not {X!r}; read_table reads other files")
+        return np.load(X, mmap_mode="r")
+    return X.copy().compute_chunk_sizes() if compat.is_dask_array(X) and math.isnan(X.size) else X
+
+
 def matrix(X: Any, name: str = "X") -> Array:
     """X as a two-dimensional array of real numbers, not copied if it is one."""
     if hasattr(X, "nnz") or getattr(X, "is_sparse", False) is True:
@@ -70,6 +81,9 @@ def matrix(X: Any, name: str = "X") -> Array:
     if np.ma.is_masked(X):
         first = np.argwhere(np.ma.getmaskarray(X))[0]
         raise ValueError(f"{name} has a masked value in row {first[0]}; fill it in or drop the row")
+    if is_stored(X := opened(X)):
+        table_shape(X, name)
+        return X
     array = _array(X, name)
     table_shape(array, name)
     if isinstance(array, np.ndarray) and array.dtype.kind == "O":
@@ -99,9 +113,9 @@ def table_shape(array: Array, name: str) -> None:
 def _array(values: Any, name: str) -> Array:
     if compat.is_torch_array(values):
         return values.detach()  # No result should carry a gradient.
-    if compat.is_array_api_obj(values) and not (
-        isinstance(values, np.ndarray | np.generic) or compat.is_dask_array(values)
-    ):
+    if compat.is_dask_array(values):
+        return to_host(values)
+    if compat.is_array_api_obj(values) and not isinstance(values, np.ndarray | np.generic):
         return values
     kinds = list(values.dtypes) if hasattr(values, "iloc") and values.ndim == 2 else []
     if len(set(kinds)) > 1 and all(kind.kind in "biuf" for kind in kinds):  # By itself, NumPy may box every cell.
@@ -153,7 +167,7 @@ def is_missing(value: Any) -> bool:
 
 def labels(name: str, values: Any, n: int | None = None) -> HostArray:
     """Labels of any kind, as int32 codes from 0 with none skipped."""
-    if compat.is_array_api_obj(values) or hasattr(values, "to_numpy"):
+    if compat.is_array_api_obj(values) or hasattr(values, "__array__"):
         given = to_host(values)
     else:  # NumPy would turn the list [1, "1"] into two equal texts.
         given = np.asarray(values) if set(map(type, values)) <= {int, bool} else np.fromiter(values, object)
@@ -161,7 +175,9 @@ def labels(name: str, values: Any, n: int | None = None) -> HostArray:
         rows = "each row" if n is None else f"each of the {n} rows"
         raise ValueError(f"{name} must be 1-D with one label for {rows}, but its shape is {given.shape}")
     if given.dtype.kind in "iu" and given.min() >= 0 and given.max() < len(given):
-        return (np.cumsum(np.bincount(given.astype(np.intp, copy=False)) > 0, dtype=np.int32) - 1)[given]
+        if (used := tally(given) > 0).all() and given.dtype == np.int32:
+            return np.require(given, requirements=["C", "W"])
+        return (np.cumsum(used, dtype=np.int32) - 1)[given]
     if given.dtype == object:
         seen: dict[Any, int] = {}
         codes = np.fromiter((seen.setdefault(label, len(seen)) for label in given), np.int32, len(given))

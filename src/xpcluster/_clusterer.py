@@ -1,5 +1,7 @@
 """What every estimator does with its centres once it has them."""
 
+import inspect
+import os
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -21,6 +23,7 @@ from xpcluster._progress import progress
 from xpcluster._rows import Rows
 from xpcluster._units import Units, metric_of
 
+PACKAGE = os.path.dirname(__file__) + os.sep
 HISTORY = np.dtype([("cost", float), ("shift", float)])
 
 
@@ -52,7 +55,7 @@ class Clusterer(Estimator, ABC):
     def predict(self, X: Any) -> Array:
         """The number of each row's nearest centre, the lowest of equals."""
         with self._open_fitted(X, None) as job:
-            return job.deliver(assignment.labels(*self._fitted(X, job)))
+            return job.deliver_rows(assignment.labels(*self._fitted(X, job)))
 
     def transform(self, X: Any) -> Array:
         """The distance from each row to each centre."""
@@ -60,7 +63,7 @@ class Clusterer(Estimator, ABC):
             rows, centers = self._fitted(X, job)
             units = replace(self._units, space=replace(rows.space, metric=metric_of(self._metric)))
             distances = assignment.distances(rows.within(units.space), centers)
-            return job.deliver(job.as_float(distances if units.distance == 1 else distances * units.distance))
+            return job.deliver_rows(job.as_float(distances if units.distance == 1 else distances * units.distance))
 
     def score(self, X: Any, y: object = None, sample_weight: Any = None) -> float:
         """Minus the cost of X with these centres, so that higher is better."""
@@ -68,6 +71,7 @@ class Clusterer(Estimator, ABC):
             return -assignment.cost(*self._fitted(X, job)) * self._units.distance
 
     def _open(self, X: Any, sample_weight: Any, **options: Any) -> AbstractContextManager[Job]:
+        options["whole"] = self.metric == "precomputed"
         return open_job(X, sample_weight, backend=self.backend, memory_limit=self.memory_limit, **options)
 
     def _open_fitted(self, X: Any, sample_weight: Any) -> AbstractContextManager[Job]:
@@ -105,13 +109,21 @@ class Clusterer(Estimator, ABC):
             warnings.warn(
                 f"X has only {k - result.empty} distinct rows, fewer than n_clusters={k}, so some clusters are empty",
                 FewDistinctRowsWarning,
-                stacklevel=3,
+                stacklevel=_caller_depth(),
             )
         costs, shifts = np.array(result.history).reshape(-1, 2).T
         self._sizing: dict[str, Any] = {"passes": job.passes, "may_be_tiny": job.tiny}
         self._metric, self._units, self._points = self.metric, units, to_host(result.centers).copy()
-        self.labels_: Array = job.deliver(result.labels)
+        vars(self).pop("labels_", None)
+        if result.labels is not None:
+            self.labels_: Array = job.deliver_rows(result.labels)
         self.inertia_ = result.cost * units.distance
         self.n_iter_ = len(result.history)
         self.history_ = np.rec.fromarrays([costs * units.distance, shifts * shift_unit], dtype=HISTORY)
         self._remember_features(X, job.rows.d)
+
+
+def _caller_depth() -> int:
+    """The `stacklevel` that points a warning at the first line outside this package."""
+    frames = inspect.stack(0)[1:]
+    return next((depth for depth, found in enumerate(frames, 1) if not found.filename.startswith(PACKAGE)), 1)

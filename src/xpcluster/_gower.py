@@ -17,6 +17,7 @@ import numpy as np
 from xpcluster import _checks
 from xpcluster._arrays import HostArray, to_host
 from xpcluster._checks import is_missing
+from xpcluster._rows.stored import is_stored
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def coder_for(metric: object, *tables: Any, sample_weight: Any = None) -> Coder 
 
 def cells(table: Any) -> HostArray:
     """The table as an array of its own values."""
-    if compat.is_array_api_obj(table):
+    if compat.is_array_api_obj(table := _checks.opened(table)) or is_stored(table):
         return to_host(table)
     return np.asarray(table, None if hasattr(table, "columns") else object)
 

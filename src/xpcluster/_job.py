@@ -1,6 +1,5 @@
 """From what a caller passes to `Rows` on the right backend, and from results back to the caller's kind of array."""
 
-import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -13,13 +12,10 @@ from xpcluster import _backend, _checks, _memory
 from xpcluster._arrays import Array, HostArray, beside, namespace, to_host
 from xpcluster._gower import Coder
 from xpcluster._memory import Needs
-from xpcluster._rows import ResidentRows, Rows
+from xpcluster._placing import Demand, place
+from xpcluster._rows import Rows
+from xpcluster._rows.stored import is_stored
 
-# A host array goes to the GPU when the CPU would need longer than the transfer and CUDA's start-up. Both figures are
-# estimates, from 6.5 GB/s over the bus against about 2e11 multiply-adds a second on a laptop.
-GPU_WORK_PER_VALUE = 1000
-GPU_LEAST_WORK = 2e11
-TINY_VALUES, TINY_WORK = 4096, 2e6  # The portable kernels do such a job in a few milliseconds.
 TYPICAL_MEETINGS = 1000  # Where there are more rows than this, a search samples them.
 PLAIN_NEEDS = Needs()
 
@@ -32,7 +28,8 @@ class Job:
     smallest: float  # A floor under the magnitudes in X that are not 0.
     largest: float
     tiny: bool
-    given: Array  # X, in the caller's library and on the caller's device.
+    given: Array  # X, in the caller's library and on the caller's device; no rows of it if it is in a file or chunks.
+    chunks: tuple[int, ...] | None  # The rows in each, if X is a Dask array.
 
     @property
     def total_weight(self) -> float:
@@ -61,6 +58,16 @@ class Job:
             return namespace(self.given).from_dlpack(array)
         return beside(self.given, to_host(array))
 
+    def deliver_rows(self, array: Array) -> Array:
+        """For a result with an entry for each row, which is in chunks if X is."""
+        if self.chunks is None:
+            return self.deliver(array)
+        import dask.array as da
+
+        if compat.is_dask_array(array):
+            return array if array.chunks[0] == self.chunks else array.rechunk({0: self.chunks})
+        return da.from_array(to_host(array), (self.chunks, *array.shape[1:]), name=False)
+
 
 @contextmanager
 def open_job(
@@ -75,68 +82,24 @@ def open_job(
     needs: Needs = PLAIN_NEEDS,
     name: str = "X",
     may_be_tiny: bool = True,
+    whole: bool = False,
 ) -> Iterator[Job]:
     """Check the input for about `passes` passes against k centres; None if rows are to meet each other.
 
-    Its device is the current one meanwhile.
+    Its device is the current one meanwhile. `whole` loads a stored array, as a precomputed matrix must be.
     """
     backend, limit = _backend.requested(backend), _memory.parse_limit(memory_limit)
     array = _checks.matrix(X, name) if coder is None else coder.encode(X)
-    given = X if coder and compat.is_array_api_obj(X) and not isinstance(X, np.ndarray) else array
+    chunks = getattr(array, "chunks", ())[0] if compat.is_dask_array(array) else None
+    array = to_host(array) if whole and is_stored(array) else array
+    given = np.empty((0, 0), array.dtype) if is_stored(array) else array
+    if coder and compat.is_array_api_obj(X) and not (isinstance(X, np.ndarray) or is_stored(X)):
+        given = X
     weights = _checks.weights(sample_weight, array.shape[0])
-    data = _unwrap(array, backend)
-    size = math.prod(data.shape) * getattr(data.dtype, "itemsize", 8)
-    n, d = data.shape
-    meetings = min(n, TYPICAL_MEETINGS) * 4 if passes is None else k * passes
+    meetings = min(array.shape[0], TYPICAL_MEETINGS) * 4 if passes is None else k * passes
+    demand = Demand(backend, limit, k, meetings, needs, may_be_tiny)
     with ExitStack() as stack:
-        library, home, free = "numpy" if isinstance(data, np.ndarray) else "other", data, None
-        if compat.is_cupy_array(data) or (library == "numpy" and _wants_gpu(data, backend, meetings, limit)):
-            import cupy
-
-            if compat.is_cupy_array(data):
-                stack.enter_context(data.device)
-            library, home, free = "cupy", cupy.empty(0), _backend.free_device_bytes(cupy)
-        upload = free is not None and isinstance(data, np.ndarray) and _fits(size, limit, free)
-        budget = _memory.share_out(limit, needs, data.shape, size, k, free, upload)
-        tiny = may_be_tiny and n * d <= TINY_VALUES and n * d * meetings <= TINY_WORK
-        kernels = _backend.kernels_for(library, tiny)
-        resident = ResidentRows(data, None if weights is None else beside(home, weights), kernels, budget, home)
-        rows = resident.brought_home() if upload else resident
+        rows = place(array, weights, demand, stack)
         # A coder has checked its table, and its codes may be NaN. They are float64 and modest.
         magnitudes = (1.0, 1.0) if coder else _checks.magnitudes(rows, name, _checks.column_names(X))
-        yield Job(rows, weights, passes, *magnitudes, tiny, given)
-
-
-def _fits(size: int, limit: int | None, free: int) -> bool:
-    """Whether a host array leaves room on the device to work on it."""
-    return 2 * size <= (limit or _memory.DEVICE_SHARE * free)
-
-
-def _unwrap(array: Array, backend: str) -> Array:
-    """The same memory as a NumPy or CuPy array where that gives tuned kernels, or a host copy where it must be."""
-    if isinstance(array, np.ndarray):
-        return array
-    if compat.is_torch_array(array):
-        array = array.float() if array.dtype == namespace(array).bfloat16 else array
-        if array.is_cuda and backend != "numpy" and not _backend.why_no_gpu():
-            import cupy
-
-            with cupy.cuda.Device(array.device.index):
-                return cupy.from_dlpack(array)
-        return to_host(array)
-    if compat.is_cupy_array(array):
-        return to_host(array) if backend == "numpy" else array
-    info = namespace(array).__array_namespace_info__()
-    return array if backend == "auto" and "float64" in info.dtypes(device=compat.device(array)) else to_host(array)
-
-
-def _wants_gpu(data: HostArray, backend: str, work_per_value: int, limit: int | None) -> bool:
-    if backend != "auto":
-        return backend == "cupy"
-    if work_per_value < GPU_WORK_PER_VALUE or data.size * work_per_value < GPU_LEAST_WORK:
-        return False
-    if _backend.forked() or _backend.why_no_gpu():
-        return False
-    import cupy
-
-    return _fits(data.nbytes, limit, _backend.free_device_bytes(cupy))
+        yield Job(rows, weights, passes, *magnitudes, demand.is_tiny(array.shape), given, chunks)

@@ -1,16 +1,19 @@
 """The memory limit: reading it, its default, and how it is shared out."""
 
 import numbers
+import os
 import re
 from typing import NamedTuple
 
-from xpcluster._rows.resident import ROW_BYTES, Budget
+from xpcluster._rows.budget import Budget
+from xpcluster._rows.resident import ROW_BYTES
 
 MIB = 1 << 20
 HOST_DEFAULT = 900 * MIB
 HOST_SCRATCH = 8 * MIB  # Larger temporaries fall out of the cache, and are slower.
 DEVICE_SCRATCH = 512 * MIB  # Enough work for each launch to hide its cost.
 DEVICE_SHARE = 0.8  # Of what is free; the rest is left to the allocator's fragments and to other programs.
+STREAM_BYTES = 520 * MIB  # Four of the largest blocks that are streamed.
 LEAST_ROOM = 500
 
 _SIZE = re.compile(r"\s*(\d+\.?\d*(?:e\d+)?|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
@@ -37,6 +40,13 @@ class Needs(NamedTuple):
     center_copies: int = 10  # Float64 arrays the size of the centres: means, sums, anchors and the like.
     row_bytes: int = 0
     lean: bool = False  # Whether its temporaries should also stay small beside the input.
+    cached: bool = True  # Whether it passes over the same rows often enough for caches to pay.
+
+
+def _host_default(input_bytes: int) -> int:
+    """A file may be far larger than memory."""
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 8192 * MIB
+    return max(HOST_DEFAULT, min(input_bytes // 2, memory // 4))
 
 
 def share_out(
@@ -47,6 +57,7 @@ def share_out(
     k: int,
     free_on_device: int | None,
     copied: bool,
+    streamed: bool = False,
 ) -> Budget:
     """`free_on_device` is None for work on the host. `copied` says that the input is brought to the device whole."""
     n, d = shape
@@ -56,9 +67,9 @@ def share_out(
             f"memory_limit is {limit:,} bytes, but this job on {n:,} × {d} values needs {least:,}; raise it"
         )
     if limit is None:
-        limit = max(HOST_DEFAULT, input_bytes // 2) if free_on_device is None else int(DEVICE_SHARE * free_on_device)
+        limit = _host_default(input_bytes) if free_on_device is None else int(DEVICE_SHARE * free_on_device)
     room = max(limit - fixed - copied * input_bytes, limit // 5)
     most = min(HOST_SCRATCH, max(MIB, input_bytes // 8)) if needs.lean else HOST_SCRATCH
     scratch = min(room // 4, most if free_on_device is None else DEVICE_SCRATCH)
-    block = min(room // 4, max(n * ROW_BYTES, 2 * scratch))
-    return Budget(scratch, block, spare=room - block - scratch)
+    block = min(room // 4, max(n * ROW_BYTES, 2 * scratch, streamed * min(input_bytes, STREAM_BYTES)))
+    return Budget(scratch, block, room - block - scratch, needs.cached)

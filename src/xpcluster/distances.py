@@ -9,7 +9,7 @@ import numpy as np
 
 from xpcluster import _checks
 from xpcluster._algorithms import assignment
-from xpcluster._arrays import Array, HostArray, to_host
+from xpcluster._arrays import Array, HostArray, namespace, to_host
 from xpcluster._gower import coder_for
 from xpcluster._job import open_job
 from xpcluster._kernels.metrics import GIVEN
@@ -33,6 +33,7 @@ def pairwise_distances(
     options: dict[str, Any] = {
         "k": 1,
         "backend": backend,
+        "whole": measure.term == GIVEN,
         "memory_limit": memory_limit,
         "coder": coder_for(metric, X, Y),
     }
@@ -47,21 +48,27 @@ def pairwise_distances(
             raise ValueError(f"X has {job.rows.d} features and Y has {other.rows.d}; they must have the same")
         both = replace(job, largest=max(job.largest, other.largest))
         units = Units.of(both, measure).covering(other)
-        rows, points, xp = units.view(job), units.view(other), job.rows.xp
-        dtype = xp.float32 if job.float_name == other.float_name == "float32" else xp.float64
+        rows, points = units.view(job), units.view(other)
+        kind = "float32" if job.float_name == other.float_name == "float32" else "float64"
 
         def measured(begin: int, end: int) -> Array:
             found = assignment.distances(rows, rows.asarray(to_host(points.take(np.arange(begin, end)))))
-            return xp.astype(found if units.distance == 1 else found * units.distance, dtype, copy=False)
+            return _as_type(found if units.distance == 1 else found * units.distance, kind)
 
-        if 24 * points.n * points.d <= rows.spare:
+        if 24 * points.n * points.d <= rows.spare or job.chunks:
             out = measured(0, points.n)
         else:
-            out = xp.empty((rows.n, points.n), dtype=dtype, device=compat.device(rows.asarray(0.0)))
             width = max(1, rows.spare // (24 * (points.d + rows.n)))
             for begin in range(0, points.n, width):
-                end = min(begin + width, points.n)
-                out[:, begin:end] = measured(begin, end)
-        if Y is X and measure.unit and hasattr(xp, "fill_diagonal"):
-            xp.fill_diagonal(out, 0)  # A tuned kernel may scale a row to length 1 with a different last bit.
-        return job.deliver(out)
+                part = measured(begin, min(begin + width, points.n))
+                if not begin:
+                    out = namespace(part).empty((rows.n, points.n), dtype=part.dtype, device=compat.device(part))
+                out[:, begin : begin + part.shape[1]] = part
+        if Y is X and measure.unit and hasattr(namespace(out), "fill_diagonal"):
+            namespace(out).fill_diagonal(out, 0)  # A tuned kernel may scale a row to length 1 with another last bit.
+        return job.deliver_rows(out)
+
+
+def _as_type(array: Array, name: str) -> Array:
+    xp = namespace(array)
+    return xp.astype(array, getattr(xp, name), copy=False)

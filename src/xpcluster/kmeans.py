@@ -1,29 +1,22 @@
 """The k-means estimator: check the input, pick a backend, call the algorithm."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
 
-import numpy as np
-
 from xpcluster import _checks
 from xpcluster._algorithms.lloyd import Stopping, lloyd
-from xpcluster._algorithms.starts import STARTS, starts
-from xpcluster._arrays import Array, to_host
-from xpcluster._clusterer import Clusterer
-from xpcluster._job import Job
+from xpcluster._algorithms.starts import starts
+from xpcluster._arrays import Array
 from xpcluster._kernels.metrics import ABSOLUTE
+from xpcluster._means import COSTS, MeansClusterer
 from xpcluster._memory import Needs
-from xpcluster._rows import Rows
-from xpcluster._units import Units, metric_of
+from xpcluster._units import Units
 
-# For each metric that KMeans takes, the distance whose sum it lowers.
-COSTS = {"euclidean": "sqeuclidean"} | {name: name for name in ("manhattan", "cityblock", "cosine", "correlation")}
 TYPICAL_PASSES = 20
 
 
-class KMeans(Clusterer):
+class KMeans(MeansClusterer):
     """Divide rows into `n_clusters` groups so that the squared distances to the groups' means are least.
 
     Every label is the nearest centre as float64 differences would say, whatever the type and scale of the data.
@@ -105,12 +98,8 @@ class KMeans(Clusterer):
         """Cluster the rows of X. `y` is ignored. A row of weight 0 is labelled, but has no say."""
         k = _checks.whole_number("n_clusters", self.n_clusters)
         stop = Stopping(_checks.whole_number("max_iter", self.max_iter), _checks.non_negative("tol", self.tol))
-        if not isinstance(self.metric, str) or self.metric not in COSTS:
-            raise ValueError(
-                f"KMeans takes the metrics that have a matching centre ({', '.join(COSTS)}), not {self.metric!r}; "
-                "KMedoids takes any metric"
-            )
-        metric = metric_of(COSTS[self.metric])
+        metric = self._cost_metric(tuple(COSTS))
+        count, swaps = _checks.effort("n_init", self.n_init, least=1), _checks.effort("n_swaps", self.n_swaps, least=0)
         # Medians are found in histograms, of four bins at the least.
         needs = Needs(center_copies=50 if metric.term == ABSOLUTE else 10, lean=True)
         rng = _checks.generator(self.random_state)
@@ -118,30 +107,9 @@ class KMeans(Clusterer):
             job.require_rows(k)
             units = Units.of(job, metric, self.standardize)
             rows, rounded = units.view(job), partial(units.rounded, job=job)
+            init = self._init(job, units, k, rng)
             with self._watching(units, partial(units.deliver, job=job)) as watch:
-                runs = (lloyd(rows, start, stop, rounded, watch) for start in self._starts(job, units, k, rng))
+                runs = (lloyd(rows, start, stop, rounded, watch) for start in starts(rows, k, init, count, swaps, rng))
                 best = min(runs, key=lambda clustering: clustering.cost)
-            self._keep(X, job, units, best, 1.0 if metric.unit else units.length)
-            self.cluster_centers_: Array = units.deliver(best.centers, job)
+            self._keep_means(X, job, units, best)
         return self
-
-    def _fitted(self, X: Any, job: Job) -> tuple[Rows, Array]:
-        rows, points = super()._fitted(X, job)
-        centers = to_host(self.cluster_centers_)
-        # The stored points serve unless the caller has set other centres: the way out of a space and back may change
-        # a last bit, and so break a tie the other way.
-        if np.array_equal(centers, self._units.space.leave(self._points).astype(centers.dtype)):
-            return rows, points
-        units = replace(self._units, space=replace(rows.space, wide=True))
-        return units.view(job), units.points(
-            _checks.centers("cluster_centers_", centers, len(centers), job.rows.d), rows
-        )
-
-    def _starts(self, job: Job, units: Units, k: int, rng: np.random.Generator) -> Iterator[Array]:
-        rows, init = units.view(job), self.init
-        if isinstance(init, str):
-            _checks.one_of("init, unless it is an array of centres,", init, STARTS)
-        else:
-            init = units.points(_checks.centers("init", init, k, job.rows.d), rows)
-        count, swaps = _checks.effort("n_init", self.n_init, least=1), _checks.effort("n_swaps", self.n_swaps, least=0)
-        return starts(rows, k, init, count, swaps, rng)

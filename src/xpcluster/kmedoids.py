@@ -17,7 +17,7 @@ from xpcluster._memory import Needs
 from xpcluster._rows import Rows
 from xpcluster._units import Units, metric_of
 
-ROW_BYTES = 36  # A row's labels, its place in the order by cluster, and its score as a candidate.
+ROW_BYTES = 36  # A row's nearest two medoids, or its place in a list of candidates, where all rows are searched.
 
 
 class KMedoids(Clusterer):
@@ -107,7 +107,8 @@ class KMedoids(Clusterer):
             "max_iter": _checks.whole_number("max_iter", self.max_iter),
             "rng": _checks.generator(self.random_state),
         }
-        needs = Needs(center_copies=0 if metric.term == GIVEN else 4, row_bytes=ROW_BYTES)
+        sampled = self.method in ("auto", "clara") and metric.term != GIVEN
+        needs = Needs(center_copies=0 if metric.term == GIVEN else 4, row_bytes=1 if sampled else ROW_BYTES)
         coder = _gower.coder_for(self.metric, X, sample_weight=sample_weight)
         with self._open(X, sample_weight, k=k, passes=None, needs=needs, coder=coder) as job:
             job.require_rows(k)
@@ -127,7 +128,7 @@ class KMedoids(Clusterer):
             found = settle(rows, descent.medoids if present is None else present[descent.medoids])
             # Settling ends the last iteration: it may have replaced a medoid that repeated another.
             history = [*descent.history[:-1], descent.history[-1]._replace(cost=found.cost)]
-            result = Clustering(rows.take(found.medoids), found.labels, found.cost, history, found.empty)
+            result = Clustering(rows.take(found.medoids), found.labels(), found.cost, history, found.empty)
             self._keep(X, job, units, result, units.distance)
             self._coder = coder
             self.medoid_indices_: Array = job.deliver(found.medoids)
@@ -159,4 +160,6 @@ def _rows_of(X: Any, job: Job, indices: HostArray, term: int) -> Array:
         return None
     if term == CAPPED and isinstance(job.given, np.ndarray):
         return _gower.cells(X.iloc[indices]) if hasattr(X, "iloc") else _gower.cells(X)[indices]
+    if job.given.shape[0] != job.rows.n:  # In a file, or in chunks.
+        return job.as_float(to_host(job.rows.take(indices)))
     return job.as_float(take_rows(job.given, beside(job.given, indices)))

@@ -9,7 +9,7 @@ import numpy as np
 from xpcluster import _checks
 from xpcluster._algorithms import agreement, separation
 from xpcluster._algorithms.silhouette import silhouettes
-from xpcluster._arrays import Array, HostArray, to_host
+from xpcluster._arrays import Array, HostArray, tally, to_host
 from xpcluster._gower import coder_for
 from xpcluster._job import Job, open_job
 from xpcluster._rows import Rows
@@ -34,7 +34,7 @@ def silhouette_samples(
     scores 0. Labels may be of any kind. A whole weight counts as that many rows.
     """
     with _labelled(X, labels, metric, sample_weight, None, backend, memory_limit) as (job, rows, codes):
-        return job.deliver(job.as_float(silhouettes(rows, codes, job.weights, None)))
+        return job.deliver_rows(job.as_float(silhouettes(rows, codes, job.weights, None)))
 
 
 def silhouette_score(
@@ -111,10 +111,11 @@ def _labelled(
     measure, codes = metric_of(metric), _checks.labels("labels", labels)
     passes = passes or len(codes)
     coder = coder_for(metric, X, sample_weight=sample_weight)
-    with open_job(X, sample_weight, k=1, passes=passes, backend=backend, memory_limit=memory_limit, coder=coder) as job:
+    options: dict[str, Any] = {"backend": backend, "memory_limit": memory_limit, "whole": metric == "precomputed"}
+    with open_job(X, sample_weight, k=1, passes=passes, coder=coder, **options) as job:
         if len(codes) != job.rows.n:
             raise ValueError(f"labels must have one label for each of the {job.rows.n} rows, but has {len(codes)}")
-        sizes = np.bincount(codes, job.weights)
+        sizes = tally(codes, job.weights)
         clusters, count = np.count_nonzero(sizes), job.rows.n if job.weights is None else np.ceil(job.weights).sum()
         if not 2 <= clusters < count:
             raise ValueError(f"labels must name at least 2 clusters and fewer than there are rows, but name {clusters}")

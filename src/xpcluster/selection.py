@@ -11,7 +11,7 @@ from xpcluster import _checks
 from xpcluster._algorithms import assignment, criteria, separation
 from xpcluster._algorithms.sampling import sample
 from xpcluster._algorithms.search import NUDGE
-from xpcluster._arrays import HostArray, to_host
+from xpcluster._arrays import HostArray, tally, to_host
 from xpcluster._clusterer import Clusterer, FewDistinctRowsWarning
 from xpcluster._kernels.metrics import CALLED, CAPPED, GIVEN, METRICS, UNEQUAL
 from xpcluster._progress import progress
@@ -56,13 +56,14 @@ def choose_k(
         raise ValueError(
             f"the gap statistic draws uniform numbers to compare with, which metric={template.metric!r} rules out"
         )
+    X = _checks.opened(X)
     rng, n = _checks.generator(template.random_state), _checks.row_count(X)
     shown = _numbers(ks, n, with_one=criterion == "gap")
     every = np.union1d([1], shown)  # The elbow and the gap need the cost of one cluster.
-    lots, models, scores = rng.random(n, np.float32), {}, []
+    seed, models, scores = int(rng.integers(1 << 62)), {}, []
     with progress("choose_k", "fits", len(every), template.verbose is None) as advance:
         for model in _fit_each(X, template, every, rng):
-            scores.append((model.inertia_, *_scores(X, model, lots)))
+            scores.append((model.inertia_, *_scores(X, model, seed)))
             del model.labels_  # Only the chosen model's are wanted, and all of them might not fit.
             models[model.n_clusters] = model
             advance(f"k = {model.n_clusters}")
@@ -138,14 +139,14 @@ def _grown(X: Any, model: Any, k: int, rng: np.random.Generator) -> HostArray:
         return np.asarray(rows.space.leave(np.concatenate([to_host(points), twins])))
 
 
-def _scores(X: Any, model: Any, lots: HostArray) -> tuple[float, float, float]:
+def _scores(X: Any, model: Any, seed: int) -> tuple[float, float, float]:
     labels = to_host(model.labels_)
-    if np.count_nonzero(np.bincount(labels)) < max(2, model.n_clusters):
+    if np.count_nonzero(tally(labels)) < max(2, model.n_clusters):
         return np.nan, np.nan, np.nan
     with model._open_fitted(X, None) as job:
         rows, _ = model._fitted(X, job)
         metric = metric_of(model.metric)
-        width = criteria.mean_silhouette(rows.within(replace(rows.space, metric=metric)), labels, lots)
+        width = criteria.mean_silhouette(rows.within(replace(rows.space, metric=metric)), labels, seed)
         if metric.term in (UNEQUAL, CAPPED, GIVEN, CALLED):
             return width, *criteria.about_medoids(rows, to_host(model.medoid_indices_))
         straight = replace(METRICS["euclidean"], unit=metric.unit, centered=metric.centered)

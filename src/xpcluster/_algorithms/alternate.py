@@ -4,17 +4,19 @@ from collections.abc import Callable
 
 import numpy as np
 
-from xpcluster._algorithms.medoids import Descent, MedoidWatch, settle
-from xpcluster._algorithms.swaps import column_distances
-from xpcluster._arrays import Array, HostArray, joined, to_host
-from xpcluster._kernels.block import Block
+from xpcluster._algorithms import members
+from xpcluster._algorithms.medoids import Descent, MedoidWatch, Settled, settle
+from xpcluster._algorithms.members import Lists
+from xpcluster._arrays import HostArray, to_host
 from xpcluster._rows import Rows
 
-Shortlist = Callable[[HostArray], HostArray]  # From a cluster's members to those worth trying as its medoid.
+# From the clusters, and the sizes of those to look at, to the members worth trying as their medoids.
+Shortlist = Callable[[Settled, dict[int, int]], Lists]
 
-FIRST_JUDGES = 16
+FIRST_JUDGES, MOST_JUDGES = 16, 1024
 FINALISTS = 15  # With the present medoid they fill one vector.
-STRIPE = 256
+SURVIVAL = 8  # One runner in this many goes on to the next round.
+FIELD, LEAST_FIELD = 1 << 16, 128  # The most runners after the first round, or judges: in all, and for each cluster.
 
 
 def alternate(
@@ -26,59 +28,53 @@ def alternate(
     watch: MedoidWatch | None = None,
 ) -> Descent:
     """Give each cluster its best medoid and each row its nearest, until that gains no more than `tol` of the cost."""
-    now, before = settle(rows, start), None
-    descent, done = Descent(rows, start, watch), False
-    weights = None if rows.unweighted else rows.weights_on_host()
+    now, descent, done = settle(rows, start), Descent(rows, start, watch), False
     while not done and len(descent.history) < max_iter:
-        labels, medoids = to_host(now.labels), now.medoids.copy()
-        changed = np.unique(labels if before is None else [labels[labels != before], before[labels != before]])
-        order = np.argsort(labels.astype(np.min_scalar_type(len(medoids))), stable=True)
-        edges = np.cumsum([0, *np.bincount(labels, minlength=len(medoids))])
-        for slot in changed[edges[changed + 1] > edges[changed]]:
-            members = order[edges[slot] : edges[slot + 1]]
-            others = shortlist(members)
-            candidates = np.append(medoids[slot], others[~np.isin(others, medoids)])  # A tie keeps the present one.
-            cluster = rows.subset(members, None if weights is None else weights[members])
-            medoids[slot] = candidates[np.argmin(_totals(rows, cluster, candidates))]
-        cost, before = now.cost, labels
-        now = settle(rows, medoids) if (medoids != now.medoids).any() else now
+        medoids, cost = now.medoids.copy(), now.cost
+        lists = shortlist(
+            now, {int(slot): int(now.sizes[slot]) for slot in np.flatnonzero(now.changed & (now.sizes > 0))}
+        )
+        # The present medoid comes first, so a tie keeps it.
+        candidates = {slot: np.append(medoids[slot], np.setdiff1d(others, medoids)) for slot, others in lists.items()}
+        for slot, sums in members.totals(now, candidates).items():
+            medoids[slot] = candidates[slot][sums.argmin()]
+        now = settle(rows, medoids, now) if (medoids != now.medoids).any() else now
         done = cost - now.cost <= tol * now.cost
         descent.add(now.medoids, now.cost)
     return descent
 
 
-def everyone(members: HostArray) -> HostArray:
-    return members
+def drawn(size: int | None, rng: np.random.Generator) -> Shortlist:
+    """So many members at random; None for all."""
+    return lambda clusters, sizes: members.drawn(clusters, dict.fromkeys(sizes, size) if size else sizes, rng)
 
 
-def drawn(size: int, rng: np.random.Generator) -> Shortlist:
-    return lambda members: members if len(members) <= size else np.sort(rng.choice(members, size, replace=False))
-
-
-def raced(rows: Rows, rng: np.random.Generator) -> Shortlist:
+def raced(rng: np.random.Generator) -> Shortlist:
     """Rank all members by their distance to a few of them, then ever fewer by ever more (Baharav and Tse, 2019).
 
     All face the same judges, so the judges' luck mostly cancels. The work is a few dozen distances for each member.
     """
-    weights = None if rows.unweighted else rows.weights_on_host()
 
-    def race(members: HostArray) -> HostArray:
-        chances = None if weights is None else weights[members] / weights[members].sum()
-        runners, judges = members, FIRST_JUDGES
-        while len(runners) > FINALISTS and judges < len(members) // 8:
-            points = rows.take(rng.choice(members, min(judges, STRIPE * 4), p=chances))
-            scores = to_host(rows.subset(runners, None).map(_row_totals, points))
-            count = max(FINALISTS, len(runners) // 8)
-            runners, judges = runners[np.sort(np.argpartition(scores, count - 1)[:count])], 4 * judges
-        return runners
+    def race(clusters: Settled, sizes: dict[int, int]) -> Lists:
+        field = max(LEAST_FIELD, FIELD // len(clusters.medoids))
+        large = {slot: min(size // SURVIVAL, field) for slot, size in sizes.items() if size // SURVIVAL > FIRST_JUDGES}
+        # A small cluster has no race: all its members are drawn, and tried.
+        judges = members.drawn(clusters, sizes | {slot: min(count, MOST_JUDGES) for slot, count in large.items()}, rng)
+        if not large:
+            return judges
+        runners = members.closest_to(clusters, {slot: judges[slot][:FIRST_JUDGES] for slot in large}, large)
+        pool = np.unique(np.concatenate([lists[slot] for slot in large for lists in (judges, runners)]))
+        near = clusters.rows.subset(pool, None)
+        places = {slot: [np.searchsorted(pool, lists[slot]) for lists in (runners, judges)] for slot in large}
+        return judges | {slot: pool[_later_rounds(near, *places[slot])] for slot in large}
 
     return race
 
 
-def _totals(rows: Rows, cluster: Rows, candidates: HostArray) -> HostArray:
-    stripes = np.split(candidates, range(STRIPE, len(candidates), STRIPE))
-    return np.concatenate([to_host(cluster.total(column_distances, rows.take(stripe))) for stripe in stripes])
-
-
-def _row_totals(block: Block, points: Array) -> Array:
-    return joined([block.xp.sum(tile, axis=1) for _, _, tile in block.distance_tiles(points)])
+def _later_rounds(rows: Rows, runners: HostArray, judges: HostArray) -> HostArray:
+    count = FIRST_JUDGES
+    while len(runners) > FINALISTS and count < 4 * MOST_JUDGES:
+        count *= 4
+        scores = to_host(rows.subset(runners, None).map(members.row_totals, rows.take(judges[:count])))
+        runners = runners[np.argsort(scores, stable=True)[: max(FINALISTS, len(runners) // SURVIVAL)]]
+    return runners

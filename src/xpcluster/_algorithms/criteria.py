@@ -6,7 +6,7 @@ import numpy as np
 
 from xpcluster._algorithms import assignment, separation
 from xpcluster._algorithms.silhouette import silhouettes
-from xpcluster._arrays import Array, HostArray, to_host
+from xpcluster._arrays import Array, HostArray, strides, tally, to_host
 from xpcluster._kernels.block import OFFSETS, WEIGHT, Block
 from xpcluster._kernels.composed import group_totals
 from xpcluster._kernels.metrics import CALLED
@@ -25,16 +25,19 @@ def silhouette_rows(rows: Rows) -> int:
     return max(LEAST_ROWS, int((SILHOUETTE_WORK / (rows.point_width + 8)) ** 0.5))
 
 
-def mean_silhouette(rows: Rows, labels: HostArray, lots: HostArray) -> float:
+def mean_silhouette(rows: Rows, labels: HostArray, seed: int) -> float:
     """On many rows, that of a sample in which even a small cluster has its place.
 
-    `lots` has a uniform number for each row. Using the same for every k makes the estimates rise and fall together.
+    Using the same `seed` for every k makes the estimates rise and fall together.
     """
     share = silhouette_rows(rows) / rows.n
     if share >= 1:
-        return float(to_host(silhouettes(rows, labels, None, None)).mean())
-    chances = np.clip(LEAST_PER_CLUSTER / np.maximum(np.bincount(labels), 1), share, 1)
-    drawn = np.flatnonzero(lots < chances[labels])
+        return float(to_host(silhouettes(rows.at_hand(), labels, None, None)).mean())
+    chances = np.clip(LEAST_PER_CLUSTER / np.maximum(tally(labels), 1), share, 1)
+    lots = np.random.default_rng(seed)
+    drawn = np.concatenate(
+        [at.start + np.flatnonzero(lots.random(at.stop - at.start) < chances[labels[at]]) for at in strides(rows.n)]
+    )
     weights = share / chances[labels[drawn]]
     return float(
         np.average(to_host(silhouettes(rows.subset(drawn, weights), labels[drawn], weights, None)), weights=weights)

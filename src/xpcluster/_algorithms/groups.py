@@ -2,17 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from xpcluster._arrays import Array
 from xpcluster._kernels.block import Block
-from xpcluster._rows import Rows, State
+from xpcluster._rows import Membership, Rows, State
 from xpcluster._rows.base import look
-
-
-class Membership(NamedTuple):
-    labels: Array
-    cache: Any
 
 
 class Groups(ABC):

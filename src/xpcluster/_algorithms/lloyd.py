@@ -61,6 +61,14 @@ def lloyd(rows: Rows, start: Array, stop: Stopping, rounded: Callable[[Array], A
     return Clustering(groups.centers, groups.labels(), groups.cost, history, groups.empty)
 
 
+def labelled(rows: Rows, centers: Array, rounded: Callable[[Array], Array] | None) -> Clustering:
+    """The rows among centres that stay put. Given `rounded`, one that has no rows moves to some."""
+    groups = _groups_for(rows, centers, rounded or _as_they_are)
+    if rounded:
+        refill_empty(groups, rounded)
+    return Clustering(groups.centers, groups.labels(), groups.cost, [], groups.empty if rounded else 0)
+
+
 def _groups_for(rows: Rows, start: Array, rounded: Callable[[Array], Array]) -> Groups:
     if rows.space.metric.term == ABSOLUTE:
         return MedianGroups(rows, start, rounded)

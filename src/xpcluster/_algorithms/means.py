@@ -4,12 +4,12 @@ Only rows that change group touch the sums. These are taken about an anchor near
 squares about zero have no digits left for the spread.
 """
 
-from xpcluster._algorithms.groups import Groups, Membership
+from xpcluster._algorithms.groups import Groups
 from xpcluster._arrays import Array, row_products, squared_norms, to_host
 from xpcluster._kernels.block import OFFSETS, SQUARES, SQUARES_TRAFFIC, WEIGHT, WEIGHT_TRAFFIC, Block
 from xpcluster._kernels.space import NO_LENGTH
-from xpcluster._rows import Rows
-from xpcluster._rows.base import add
+from xpcluster._rows import Membership, Rows
+from xpcluster._rows.base import add, reads_few_rows
 
 # A sum carries rounding in proportion to all that has passed through it. Once that is this many times what is
 # left, 16 of its 53 bits are noise, and it is summed afresh.
@@ -75,6 +75,7 @@ class DirectionGroups(MeanGroups):
         return space.to_sphere(xp.where(squared_norms(means)[:, None] > NO_LENGTH, means, self.centers))
 
 
+@reads_few_rows
 def _reassign(block: Block, before: Membership | None, centers: Array, anchors: Array) -> tuple[Array, Membership]:
     previous, cache = before or (None, None)
     labels, cache = block.kernels.nearest(block, centers, cache)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from xpcluster._algorithms.alternate import alternate, drawn, everyone, raced
+from xpcluster._algorithms.alternate import alternate, drawn, raced
 from xpcluster._algorithms.clara import clara, solve_on_sample
 from xpcluster._algorithms.fasterpam import PANEL, fasterpam
 from xpcluster._algorithms.medoids import Descent, MedoidWatch
@@ -64,7 +64,7 @@ class Plan:
             start = solve_on_sample(rows, *few, self._solve, given)
             if rows.space.metric.term not in (CALLED, GIVEN):
                 start = scout(rows, few, start, self.rng)
-            return alternate(rows, start, raced(rows, self.rng), self.max_iter, POLISH_TOL, self.watch)
+            return alternate(rows, start, raced(self.rng), self.max_iter, POLISH_TOL, self.watch)
         return self._best_of_starts(rows)
 
     def _sample_for(self, rows: Rows) -> int | None:
@@ -93,7 +93,9 @@ class Plan:
         restarts = self.n_init or (1 if shakes else min(max(1, RESTART_PAIRS // rows.n**2), MOST_RESTARTS))
         if not isinstance(init, str) or init == "build":
             restarts = 1
-        swaps = Swaps(rows if self.method == "alternate" else rows.measured(by_column=self.k >= SPARSE_K or shakes > 0))
+        swaps = Swaps(
+            rows if self.method == "alternate" else rows.at_hand().measured(by_column=self.k >= SPARSE_K or shakes > 0)
+        )
         starts = (self._start(swaps, init) for _ in range(restarts))
         if shakes and 1 < self.k < rows.n:
             starts = (shake(swaps.rows, start, shakes, self.rng) for start in starts)
@@ -108,8 +110,7 @@ class Plan:
 
     def _descend(self, swaps: Swaps, start: HostArray) -> Descent:
         if self.method == "alternate":
-            shortlist = everyone if self.sample_size is None else drawn(self.sample_size, self.rng)
-            return alternate(swaps.rows, start, shortlist, self.max_iter, watch=self.watch)
+            return alternate(swaps.rows, start, drawn(self.sample_size, self.rng), self.max_iter, watch=self.watch)
         if self.method == "pam":
             return pam(swaps, start, self.max_iter, self.watch)
         return fasterpam(swaps, start, self.max_iter, self.watch, panel=1 if self.eager else PANEL)

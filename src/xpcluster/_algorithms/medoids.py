@@ -1,7 +1,8 @@
 """What all k-medoids methods share: their result, and labelling every row by given medoids."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -10,8 +11,8 @@ from xpcluster._algorithms.results import Iteration
 from xpcluster._arrays import Array, HostArray, to_host
 from xpcluster._kernels.block import OFFSETS, WEIGHT, Block
 from xpcluster._kernels.composed import group_totals
-from xpcluster._rows import Rows
-from xpcluster._rows.base import add
+from xpcluster._rows import Rows, State
+from xpcluster._rows.base import add, look
 
 MedoidWatch: TypeAlias = Callable[[int, HostArray, Iteration], None]
 SHIFT_BATCH = 64
@@ -41,21 +42,38 @@ class Descent:
             self._watch(len(self.history), medoids, self.history[-1])
 
 
-class Settled(NamedTuple):
+@dataclass
+class Settled:
+    """Rows divided among medoids."""
+
+    rows: Rows
     medoids: HostArray
-    labels: Array
     cost: float
     empty: int
+    sizes: HostArray  # In rows.
+    changed: HostArray  # Whether each cluster has gained or lost a row.
+    state: State  # Each block's labels.
+
+    def labels(self) -> Array:
+        return self.rows.collect(self.state, lambda labels: labels)
+
+    def inspect(self, function: Callable[..., Any], combine: Callable[[Any, Any], Any], *shared: Any) -> Any:
+        """Combine `function(block, labels, *shared)` over the blocks."""
+        result, self.state = self.rows.scan(look, combine, self.state, function, *shared)
+        return result
 
 
-def settle(rows: Rows, medoids: HostArray) -> Settled:
-    """Label every row. A medoid left with no row, as one that repeats another is, gives way to the farthest row."""
-    k, before = len(medoids), np.inf
+def settle(rows: Rows, medoids: HostArray, earlier: Settled | None = None) -> Settled:
+    """Label every row, using up the `earlier` labels.
+
+    A medoid left with no row, as one that repeats another is, gives way to the farthest row.
+    """
+    before, state, moves = np.inf, earlier and earlier.state, 0
     while True:
-        totals, state = rows.scan(_assign, add, None, rows.take(medoids))
-        cost, empty = float(totals[k]), np.flatnonzero(totals[:k] == 0)
+        (weights, costs, sizes, moved), state = rows.scan(_assign, add, state, rows.take(medoids))
+        cost, empty, moves = float(costs.sum()), np.flatnonzero(weights == 0), moves + moved
         if not len(empty) or not 0 < cost < before:
-            return Settled(medoids, rows.collect(state, lambda labels: labels), cost, len(empty))
+            return Settled(rows, medoids, cost, len(empty), sizes, np.asarray(moves > 0), state)
         gaps = to_host(rows.map(assignment.gaps, rows.take(medoids))) * (rows.weights_on_host() > 0)
         gaps[medoids] = 0
         # One row for each different distance, so that no two are copies of each other.
@@ -65,8 +83,12 @@ def settle(rows: Rows, medoids: HostArray) -> Settled:
         medoids[empty[: len(donors)]] = donors
 
 
-def _assign(block: Block, _: None, points: Array) -> tuple[HostArray, Array]:
-    """The result is each group's weight, then the cost."""
-    labels, gaps = assignment.closest(block, points)
-    table = to_host(group_totals(block, gaps[:, None], labels, points.shape[0]))
-    return np.append(table[:, WEIGHT], table[:, OFFSETS].sum()), labels
+def _assign(block: Block, before: Array | None, points: Array) -> tuple[HostArray, Array]:
+    """The result's rows are each group's weight, cost, size, and rows that came or went."""
+    (labels, gaps), k = assignment.closest(block, points), points.shape[0]
+    table, new = to_host(group_totals(block, gaps[:, None], labels, k)), to_host(labels)
+    moves = sizes = np.bincount(new, minlength=k)
+    if before is not None:
+        moved = np.flatnonzero((old := to_host(before)) != new)
+        moves = np.bincount(new[moved], minlength=k) + np.bincount(old[moved], minlength=k)
+    return np.stack([table[:, WEIGHT], table[:, OFFSETS], sizes, moves]), labels

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xpcluster._arrays import Array, HostArray, namespace, squared_norms, to_host
+from xpcluster._arrays import Array, HostArray, namespace, squared_norms, strides, to_host
 from xpcluster._kernels.block import OFFSETS, WEIGHT, Block
 from xpcluster._kernels.composed import group_totals
 from xpcluster._rows import Rows
+from xpcluster._rows.base import add, look
 
 
 class Spreads(NamedTuple):
@@ -21,14 +22,17 @@ class Spreads(NamedTuple):
 
 def spreads(rows: Rows, labels: HostArray, weights: HostArray | None) -> Spreads:
     """Labels are 0 to k - 1. Sums are taken about a member, so they keep their digits far from the origin."""
-    k, groups = int(labels.max()) + 1, rows.asarray(labels)
-    members, counting = np.zeros(k, np.int64), np.arange(rows.n) if weights is None else np.flatnonzero(weights)
-    members[labels[counting]] = counting
+    k = int(labels.max()) + 1
+    members = np.zeros(k, np.int64)
+    for at in strides(rows.n):
+        counting = np.arange(at.start, at.stop) if weights is None else at.start + np.flatnonzero(weights[at])
+        members[labels[counting]] = counting
     anchors = rows.take(members)
-    sums = to_host(rows.total(_offsets, anchors, groups))
+    sums, state = rows.scan(look, add, rows.spread(labels), _offsets, anchors)
+    sums = to_host(sums)
     present = sums[:, WEIGHT] > 0
     means = to_host(anchors) + sums[:, OFFSETS:] / np.where(present, sums[:, WEIGHT], 1)[:, None]
-    totals = to_host(rows.total(_distances, rows.asarray(means), groups))
+    totals = to_host(rows.scan(look, add, state, _distances, rows.asarray(means))[0])
     return Spreads(sums[present, WEIGHT], means[present], *totals[present, OFFSETS:].T)
 
 
@@ -62,22 +66,17 @@ def davies_bouldin(found: Spreads, rows: Rows) -> float:
     )
 
 
-def _mine(block: Block, groups: Array) -> Array:
-    return groups[block.start : block.start + len(block)]
+def _offsets(block: Block, labels: Array, anchors: Array) -> Array:
+    return block.kernels.group_sum(block, anchors, labels, None)
 
 
-def _offsets(block: Block, anchors: Array, groups: Array) -> Array:
-    return block.kernels.group_sum(block, anchors, _mine(block, groups), None)
-
-
-def _distances(block: Block, means: Array, groups: Array) -> Array:
-    squares = block.kernels.own_distances(block, means, _mine(block, groups))
-    return group_totals(
-        block, block.xp.stack([block.xp.sqrt(squares), squares], axis=1), _mine(block, groups), means.shape[0]
-    )
+def _distances(block: Block, labels: Array, means: Array) -> Array:
+    squares = block.kernels.own_distances(block, means, labels)
+    return group_totals(block, block.xp.stack([block.xp.sqrt(squares), squares], axis=1), labels, means.shape[0])
 
 
 def _worst_ratios(block: Block, means: Array, radii: Array) -> Array:
     return sum(
-        block.xp.sum(overlaps(_mine(piece, radii), radii, gaps)) for _, piece, gaps in block.distance_tiles(means)
+        block.xp.sum(overlaps(radii[piece.start : piece.start + len(piece)], radii, gaps))
+        for _, piece, gaps in block.distance_tiles(means)
     )

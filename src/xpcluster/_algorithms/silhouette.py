@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from xpcluster._arrays import Array, HostArray, joined
+from xpcluster._arrays import Array, HostArray, joined, tally
 from xpcluster._kernels import composed
 from xpcluster._kernels.block import Block, Labelled
 from xpcluster._kernels.metrics import CALLED, GIVEN
 from xpcluster._rows import Rows
+from xpcluster._rows.base import look
 
 MOST_STRIPE = 4096
 MIRROR_BYTES = 128 << 20
@@ -20,13 +21,12 @@ def silhouettes(rows: Rows, labels: HostArray, weights: HostArray | None, scored
     A row of weight w is w rows in one place, so one unit of its weight (or all, if it has less) is not its neighbour.
     """
     xp, k = rows.xp, int(labels.max()) + 1
-    sizes = np.bincount(labels, weights, k).astype(float)
-    selves = np.ones(len(labels)) if weights is None else np.minimum(weights, 1)
+    sizes = tally(labels, weights, k)
     scored = np.arange(rows.n) if scored is None else scored
     widths = []
     for stripe, sums in _distance_sums(rows, labels, weights, scored, k):
         own = rows.asarray(np.arange(k)[:, None] == labels[stripe])
-        neighbors = sizes[labels[stripe]] - selves[stripe]
+        neighbors = sizes[labels[stripe]] - (1 if weights is None else np.minimum(weights[stripe], 1))
         inside = xp.sum(xp.where(own, sums, 0.0), axis=0) / rows.asarray(np.where(neighbors > 0, neighbors, 1.0))
         means = sums / rows.asarray(np.where(sizes > 0, sizes, 1.0)[:, None])
         outside = xp.min(xp.where(own | rows.asarray(sizes[:, None] == 0), xp.inf, means), axis=0)
@@ -39,7 +39,7 @@ def _distance_sums(
     rows: Rows, labels: HostArray, weights: HostArray | None, scored: HostArray, k: int
 ) -> Iterator[tuple[HostArray, Array]]:
     """Stripes of the scored rows, each with its (k, stripe) sums of distances to the clusters."""
-    groups = rows.asarray(labels)
+    state = rows.spread(labels)
     width = max(1, min(rows.scratch // (32 * max(k, rows.point_width)), MOST_STRIPE, max(256, rows.n // 32)))
     width = width // 16 * 16 or width
     # Each distance can serve both its rows, if there is room to keep the sums of the rows still to come.
@@ -50,26 +50,24 @@ def _distance_sums(
         stripe = scored[begin : begin + width]
         mirror = None
         if later is not None:
-            mirror = Labelled(
-                groups[begin : begin + len(stripe)], None if weights is None else rows.asarray(weights[stripe])
-            )
-        (sums, parts), _ = rows.scan(_sums, _both, None, groups, k, rows.take(stripe), mirror, begin if mirrored else 0)
+            mirror = Labelled(rows.asarray(labels[stripe]), None if weights is None else rows.asarray(weights[stripe]))
+        shared = k, rows.take(stripe), mirror, begin if mirrored else 0
+        (sums, parts), state = rows.scan(look, _both, state, _sums, *shared)
         yield stripe, sums if later is None else later[:, : len(stripe)] + sums
         if later is not None and begin + width < rows.n:
             later = later[:, width:] + joined(parts, axis=1)[:, width:]
 
 
 def _sums(
-    block: Block, _: None, groups: Array, k: int, points: Array, mirror: Labelled | None, begin: int
-) -> tuple[tuple[Array, list[Array]], None]:
+    block: Block, labels: Array, k: int, points: Array, mirror: Labelled | None, begin: int
+) -> tuple[Array, list[Array]]:
     """Over the rows from `begin` on: the stripe's sums, and what the stripe adds to each of those rows' own."""
-    end = block.start + len(block)
-    if begin >= end:
-        return (0.0, []), None
-    block = block.rows(slice(max(begin - block.start, 0), len(block)))
+    at = slice(max(begin - block.start, 0), len(block))
+    if at.start >= at.stop:
+        return 0.0, []
     kernels = composed if block.space.metric.term in (GIVEN, CALLED) else block.kernels
-    sums, part = kernels.group_distances(block, groups[block.start : end], k, points, mirror)
-    return (sums, [part]), None
+    sums, part = kernels.group_distances(block.rows(at), labels[at], k, points, mirror)
+    return sums, [part]
 
 
 def _both(a: tuple[Array, list[Array]], b: tuple[Array, list[Array]]) -> tuple[Array, list[Array]]:

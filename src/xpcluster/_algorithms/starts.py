@@ -29,12 +29,16 @@ def starts(
     if count is None:
         count = min(max(1, RESTART_WORK // (rows.n * k * (rows.d + 8))), MOST_RESTARTS) if swaps == 0 else 1
     searched = rows if swaps == 0 else _few(rows, k, per_center, rng)
-    seeded = rows if init == "random" else _few(searched, k, SEEDING_ROWS, rng)
+    seeds = rows if init == "random" else _few(searched, k, SEEDING_ROWS, rng)
     for _ in range(count):
-        start = seeded.take((random_rows if init == "random" else kmeans_plus_plus)(seeded, k, rng))
+        start = seeded(seeds, k, init, rng)
         yield start if swaps == 0 else improve(searched, start, swaps, rng)
+
+
+def seeded(rows: Rows, k: int, init: str, rng: np.random.Generator) -> Array:
+    return rows.take((random_rows if init == "random" else kmeans_plus_plus)(rows, k, rng))
 
 
 def _few(rows: Rows, k: int, per_center: int, rng: np.random.Generator) -> Rows:
     size = max(LEAST_SAMPLE, per_center * k)
-    return rows if rows.n <= 2 * size else rows.subset(*stand_in(rows, k, size, rng))
+    return rows.at_hand() if rows.n <= 2 * size else rows.subset(*stand_in(rows, k, size, rng))

@@ -1,6 +1,6 @@
 """A block of rows, and the primitives that work on one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
@@ -59,7 +59,8 @@ class Kernels(Protocol):
     def nearest(self, block: "Block", centers: Array, cache: Any = None) -> tuple[Array, Any]:
         """Each row's nearest centre by Euclidean distance in float64, the first of equals; and a cache.
 
-        The cache only saves time, and keeps within `block.spare` bytes. The labels are a new array.
+        The cache only saves time, and keeps within `block.spare` bytes. The labels are a new array. If the cache
+        says that it `holds_copy` of the rows, the next block may be one that has a `fetch`, here and in `group_sum`.
         """
 
     def group_sum(self, block: "Block", anchors: Array, labels: Array, previous: Array | None) -> Array:
@@ -109,6 +110,8 @@ class Block:
     scratch: int  # Bytes for the temporaries of one call.
     spare: int  # Bytes for caches that last from call to call.
     matrix: Array | None = None  # For some rows of a precomputed matrix: all of it, while `data` holds their numbers.
+    # For a block that was left on the host: brings some of its rows. `data` then has only their shape and type.
+    fetch: Callable[[HostArray], Array] | None = None
 
     def __len__(self) -> int:
         return int(self.data.shape[0])
@@ -154,6 +157,8 @@ class Block:
                 data, weights, self.start + index.start, self.space, self.kernels, self.scratch, 0, self.matrix
             )
         weights = None if self.weights is None else take_rows(self.weights, index)
+        if self.fetch is not None:
+            return replace(self, data=self.fetch(to_host(index)), weights=weights, spare=0, fetch=None)
         if self.space.metric.term == GIVEN and self.matrix is None:  # Whole rows would be n times too much to copy.
             return replace(self, data=index[:, None], weights=weights, matrix=self.data)
         return replace(self, data=take_rows(self.data, index), weights=weights, spare=0)
@@ -202,6 +207,17 @@ class Block:
         for begin in range(0, len(self), step):
             part = slice(begin, min(begin + step, len(self)))
             yield part, self.rows(part)
+
+
+def padded_width(d: int) -> int:
+    """Of a float16 copy. A row that is one tile wide stays put for all centres; others go 64 features at a time."""
+    whole, stepped = max(16, 1 << (d - 1).bit_length()), -(-d // 64) * 64
+    return whole if whole <= min(256, stepped) else stepped
+
+
+def copy_bytes(d: int) -> int:
+    """For each row of that copy, with its norm and rounding."""
+    return 2 * padded_width(d) + 8
 
 
 def _columns(points: Array) -> HostArray:

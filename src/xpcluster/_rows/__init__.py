@@ -1,6 +1,5 @@
 """Where the rows live. Algorithms see only `Rows`, so each serves every kind of storage."""
 
-from xpcluster._rows.base import Rows, State
-from xpcluster._rows.resident import ResidentRows
+from xpcluster._rows.base import Membership, Rows, State
 
-__all__ = ["ResidentRows", "Rows", "State"]
+__all__ = ["Membership", "Rows", "State"]

@@ -2,14 +2,25 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from xpcluster._arrays import Array, HostArray, to_host
 from xpcluster._kernels.metrics import GIVEN
 from xpcluster._kernels.space import Space
 
 Result = TypeVar("Result")
+Step = TypeVar("Step", bound=Callable[..., Any])
 State: TypeAlias = Any  # A value for each block, kept wherever that block is. None before the first scan.
+
+
+class Membership(NamedTuple):
+    """A block's labels, and whatever the kernels keep to find the next ones sooner."""
+
+    labels: Array
+    cache: Any
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Membership, (self.labels, None)  # A cache is quicker made anew than sent to another process.
 
 
 class Rows(ABC):
@@ -41,12 +52,20 @@ class Rows(ABC):
         """Join an array from each block's state into one for all rows."""
 
     @abstractmethod
+    def spread(self, values: HostArray) -> State:
+        """The state that gives each block its own part of a value for each row."""
+
+    @abstractmethod
     def take(self, indices: HostArray) -> Array:
         """The points of a few rows. Where rows hold their own distances, a point is its row's number."""
 
     @abstractmethod
     def subset(self, indices: HostArray, weights: HostArray | None) -> "Rows":
         """Some of the rows, with new weights. What `collect` gives for them is at hand, like a centre."""
+
+    def at_hand(self) -> "Rows":
+        """The same rows, which are few, where many short passes over them are quick."""
+        return self
 
     @abstractmethod
     def measured(self, by_column: bool) -> "Rows":
@@ -80,8 +99,11 @@ class Rows(ABC):
         return summed
 
     def map(self, function: Callable[..., Array], *shared: Any) -> Array:
-        """`function(block, *shared)`, which gives something for each row, for all rows."""
-        return self.collect(self.scan(_keep, ignore, None, function, *shared)[1], lambda kept: kept)
+        """`function(block, *shared)`, which gives something for each row, for all rows.
+
+        Like what `collect` gives, it may be on the host or in a Dask array if the rows are.
+        """
+        return self.collect(self.scan(keep, ignore, None, function, *shared)[1], lambda kept: kept)
 
 
 def add(left: Any, right: Any) -> Any:
@@ -97,6 +119,12 @@ def look(block: Any, state: Any, function: Callable[..., Any], *shared: Any) -> 
     return function(block, state, *shared), state
 
 
+def reads_few_rows(step: Step) -> Step:
+    """Marks a step that calls only `nearest` and `group_sum`, which can work on a block that has a `fetch`."""
+    vars(step)["reads_few_rows"] = True
+    return step
+
+
 def _weights(block: Any) -> Array:
     return block.weigh(block.xp.ones_like(block.data[:, 0], dtype=block.xp.float64))
 
@@ -105,5 +133,6 @@ def _stateless(block: Any, _: None, function: Callable[..., Any], *shared: Any) 
     return function(block, *shared), None
 
 
-def _keep(block: Any, _: None, function: Callable[..., Any], *shared: Any) -> tuple[None, Any]:
+def keep(block: Any, _: None, function: Callable[..., Any], *shared: Any) -> tuple[None, Any]:
+    """The step whose state is `function(block, *shared)`."""
     return None, function(block, *shared)

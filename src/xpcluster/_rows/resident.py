@@ -1,31 +1,28 @@
-"""Rows in one array, on the host or on a device."""
+"""Rows in one array, on the host or on a device, where kernels read them in place."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
+import array_api_compat as compat
 import numpy as np
 
-from xpcluster._arrays import Array, HostArray, beside, joined, namespace, take_rows
+from xpcluster._arrays import Array, HostArray, beside, namespace, take_rows
 from xpcluster._kernels import composed
 from xpcluster._kernels.block import Block, Kernels
 from xpcluster._kernels.metrics import CALLED, GIVEN, METRICS
 from xpcluster._kernels.space import Space
-from xpcluster._rows.base import Result, Rows, State
+from xpcluster._rows.base import Result, Rows, State, ignore, keep
+from xpcluster._rows.budget import LEAST_SCRATCH, Budget
+from xpcluster._rows.shelf import Shelf
 
 ROW_BYTES = 32  # What a step may allocate for each row of its block: labels, distances, lists of rows.
 MOST_BLOCK_ROWS = 1 << 28  # Kernels number the rows of a block, twice over, in int32.
 SMALL_COPY = 1 << 20
 
-
-@dataclass(frozen=True)
-class Budget:
-    """How the memory limit is shared out, in bytes."""
-
-    scratch: int  # Temporaries inside a primitive.
-    block: int  # Temporaries that grow with a block, and the block itself if it must be copied.
-    spare: int  # Caches.
+Blocks: TypeAlias = Generator[tuple[slice, Block], None, None]
 
 
 @dataclass(frozen=True)
@@ -34,17 +31,18 @@ class ResidentRows(Rows):
     weights: Array | None  # Beside `home`.
     kernels: Kernels
     budget: Budget
-    home: Array  # An array on the device that does the work. Blocks are brought there if `data` is elsewhere.
+    home: Array  # An array on the device that does the work.
     space: Space = field(default_factory=Space)
     index: HostArray | None = None  # The rows of `data` that are meant, if not all.
+    first: int = 0  # The number that steps are given for row 0, where these rows are a chunk of more.
 
     def __post_init__(self) -> None:
         n, d = self.data.shape
         vars(self).update(n=n if self.index is None else len(self.index), d=d + self.space.blanks)
         vars(self).update(
             xp=namespace(self.home),
-            scratch=self.budget.scratch,
-            spare=self.budget.spare,
+            scratch=self.budget.now.scratch,
+            spare=self.budget.now.spare,
             unweighted=self.weights is None,
         )
 
@@ -55,14 +53,30 @@ class ResidentRows(Rows):
         state: State,
         *shared: Any,
     ) -> tuple[Result, State]:
-        state = {} if state is None else state
-        for block in self._views or self._blocks():
-            result, state[block.start] = step(block, state.get(block.start), *shared)
-            combined: Result = result if block.start == 0 else combine(combined, result)  # noqa: F821
-        return combined, state
+        shelf, done = state or self._new_shelf(for_results=False), 0
+        total: Any = None
+        while done < self.n:
+            try:
+                with closing(self._blocks(shelf.spans(done, self._block_rows), shelf, step)) as blocks:
+                    for span, block in blocks:
+                        result, kept = step(block, shelf.get(span), *shared)
+                        result = combine(total, result) if done else result
+                        shelf.put(span, kept)
+                        total, done = result, span.stop
+            except MemoryError:
+                if not self._relieve(shelf):
+                    raise
+        return total, shelf
 
     def collect(self, state: State, pick: Callable[[Any], Array]) -> Array:
-        return joined([pick(kept) for kept in state.values()])
+        return state.collect(pick)
+
+    def map(self, function: Callable[..., Array], *shared: Any) -> Array:
+        shelf = self.scan(keep, ignore, self._new_shelf(for_results=True), function, *shared)[1]
+        return shelf.collect(lambda kept: kept)
+
+    def spread(self, values: HostArray) -> State:
+        return Shelf(self.n, self.asarray(values))
 
     def take(self, indices: HostArray) -> Array:
         index = indices if self.index is None else self.index[indices]
@@ -72,47 +86,40 @@ class ResidentRows(Rows):
 
     def subset(self, indices: HostArray, weights: HostArray | None) -> Rows:
         index = indices if self.index is None else self.index[indices]
-        rows = replace(self, weights=None if weights is None else self.asarray(weights), index=index)
-        size = len(index) * self._row_bytes
-        if self.space.metric.term == GIVEN or size > min(
-            self.budget.spare // 2, max(SMALL_COPY, self.n * self._row_bytes // 4)
-        ):
-            return rows
-        budget = replace(self.budget, spare=self.budget.spare - size)
-        return replace(rows, data=self._gather(index), index=None, budget=budget)
+        weights = None if weights is None else self.asarray(weights)
+        if self.space.metric.term == GIVEN or not self._affords_copy(len(index)):
+            return replace(self, weights=weights, index=index)
+        return self._holding(self._gather(index), len(index) * self._row_bytes, weights=weights)
 
     def measured(self, by_column: bool) -> Rows:
         term = self.space.metric.term
         if term == GIVEN:
             return self._square()
-        entry = self.xp.finfo(next(self._blocks()).distance_type).bits // 8
+        sample = self._block(slice(0, 1), self._gather(np.zeros(1, np.int64)))
+        entry = self.xp.finfo(sample.distance_type).bits // 8
         size = self.n**2 * entry
-        in_place = self.space.plain and self.index is None and self.xp is np
-        if size + self.n * self.d * (entry if in_place else 32) > self.budget.spare:
+        if (
+            size + self.n * self.d * (entry if self._in_place and self.space.plain and self.xp is np else 32)
+            > self.spare
+        ):
             return self
-        data = self._bring(self.data) if self.index is None else self._gather(self.index)
-        block = Block(data, None, 0, self.space, self.kernels, self.budget.scratch, 0)
+        data = self.data if self._in_place else self._gather(np.arange(self.n) if self.index is None else self.index)
+        block = Block(data, None, 0, self.space, self.kernels, self.scratch, 0)
         matrix = composed.distance_matrix(block) if term == CALLED else self.kernels.distance_matrix(block)
-        return replace(
-            self,
-            data=matrix.T if by_column and term != CALLED else matrix,  # It is symmetric.
-            space=Space(METRICS["precomputed"]),
-            budget=replace(self.budget, spare=self.budget.spare - size),
-            index=None,
-        )
+        matrix = matrix.T if by_column and term != CALLED else matrix  # It is symmetric.
+        return self._holding(matrix, size, space=Space(METRICS["precomputed"]))
 
     def _square(self) -> Rows:
         """Some rows of a precomputed matrix, with only their own columns, if that fits."""
         size = self.n**2 * int(getattr(self.data.dtype, "itemsize", 8))
-        if self.index is None or size > self.budget.spare:
+        if self.index is None or size > self.spare:
             return self
         index = beside(self.data, self.index)
-        data = self._bring(self.data[index[:, None], index[None, :]])
-        return replace(self, data=data, index=None, budget=replace(self.budget, spare=self.budget.spare - size))
+        return self._holding(self._bring(self.data[index[:, None], index[None, :]]), size)
 
     def of_points(self, points: Array) -> Rows:
         metric = replace(self.space.metric, unit=False, centered=False)
-        return replace(self, data=points, weights=None, space=Space(metric), index=None)
+        return self._holding(points, weights=None, space=Space(metric))
 
     def within(self, space: Space) -> Rows:
         return replace(self, space=space)
@@ -120,52 +127,71 @@ class ResidentRows(Rows):
     def asarray(self, values: Any) -> Array:
         return beside(self.home, values)
 
-    def brought_home(self) -> Rows:
-        """The same rows, copied once and for all to the device that does the work."""
-        return replace(self, data=self._bring(self.data))
+    def _holding(self, data: Array, size: int = 0, **changes: Any) -> "ResidentRows":
+        """Rows with the same settings in another array, which is at home and takes `size` bytes of the spare."""
+        budget = replace(self.budget, spare=self.budget.spare - size) if size else self.budget
+        settings: dict[str, Any] = {"weights": self.weights, "space": self.space} | changes
+        return ResidentRows(data, kernels=self.kernels, budget=budget, home=self.home, **settings)
 
-    @property
+    def _affords_copy(self, count: int) -> bool:
+        return count * self._row_bytes <= min(self.spare // 2, max(SMALL_COPY, self.n * self._row_bytes // 4))
+
+    def _new_shelf(self, for_results: bool) -> Shelf:
+        return Shelf(self.n)
+
+    @cached_property
     def _row_bytes(self) -> int:
         return int(self.data.shape[1]) * int(getattr(self.data.dtype, "itemsize", 8))
 
     @property
-    def _usable(self) -> bool:
-        """Whether kernels can read `data` where it lies."""
-        if not isinstance(self.data, np.ndarray):
-            return True
-        return self.xp is np and self.data.dtype.isnative and self.data.dtype.itemsize <= 8
+    def _in_place(self) -> bool:
+        return self.index is None
 
     def _bring(self, rows: Array) -> Array:
-        if self._usable:
-            return rows
-        dtype = np.float64 if rows.dtype.itemsize > 8 else rows.dtype.newbyteorder("=")
-        return self.asarray(np.asarray(rows, dtype))
+        return rows
 
     def _gather(self, index: HostArray) -> Array:
-        return self._bring(take_rows(self.data, beside(self.data, index)))
+        return take_rows(self.data, beside(self.data, index))
+
+    @property
+    def _block_rows(self) -> int:
+        budget = self.budget.now
+        if self.index is None or self.space.metric.term == GIVEN:
+            size = budget.block // ROW_BYTES
+        else:  # The last block's copy is still held while the next is made.
+            size = min(budget.block, 2 * budget.scratch) // (ROW_BYTES + 2 * self._row_bytes)
+        return max(1, min(size, MOST_BLOCK_ROWS))
 
     @cached_property
-    def _views(self) -> list[Block]:
-        """The blocks, made once, if they are no copies and few enough for that to matter."""
-        return (
-            list(self._blocks())
-            if self._usable and self.index is None and self.n * ROW_BYTES <= self.budget.block
-            else []
+    def _only_block(self) -> Block:
+        """Made once, since on small data that takes as long as a kernel."""
+        return self._block(slice(0, self.n), self.data)
+
+    def _blocks(self, spans: list[slice], shelf: Shelf, step: Callable[..., Any] | None) -> Blocks:
+        for span in spans:
+            if self.index is None:
+                whole = span.stop - span.start == self.n and not self.budget.shortages
+                yield span, self._only_block if whole else self._block(span, self.data[span, :])
+            elif self.space.metric.term == GIVEN:
+                yield span, self._block(span, self.asarray(self.index[span, None]), self.data)
+            else:
+                yield span, self._block(span, self._gather(self.index[span]))
+
+    def _block(self, span: slice, data: Array, matrix: Array | None = None) -> Block:
+        weights, scratch = None if self.weights is None else self.weights[span], self.budget.now.scratch
+        return Block(
+            data, weights, self.first + span.start, self.space, self.kernels, scratch, self._spare_for(span), matrix
         )
 
-    def _blocks(self) -> Iterator[Block]:
-        matrix = self.data if self._usable and self.index is not None and self.space.metric.term == GIVEN else None
-        if (self._usable and self.index is None) or matrix is not None:
-            size = self.budget.block // ROW_BYTES
-        else:  # The last block's copy is still held while the next is made.
-            size = min(self.budget.block, 2 * self.budget.scratch) // (ROW_BYTES + 2 * self._row_bytes)
-        size = max(1, min(size, MOST_BLOCK_ROWS))
-        for start in range(0, self.n, size):
-            at = slice(start, min(start + size, self.n))
-            if self.index is None:
-                data = self._bring(self.data[at, :])
-            else:
-                data = self._gather(self.index[at]) if matrix is None else self.asarray(self.index[at, None])
-            weights = None if self.weights is None else self.weights[at]
-            spare = self.budget.spare * (at.stop - start) // self.n
-            yield Block(data, weights, start, self.space, self.kernels, self.budget.scratch, spare, matrix)
+    def _spare_for(self, span: slice) -> int:
+        return int(self.budget.now.spare * (span.stop - span.start) // self.n) if self.budget.cached else 0
+
+    def _relieve(self, shelf: Shelf) -> bool:
+        """A card is shared, and may run out at any time. Whether there was anything left to give up."""
+        each = ROW_BYTES if self._in_place else ROW_BYTES + 4 * self._row_bytes
+        size = min(self.budget.now.block, min(self._block_rows, self.n) * each)
+        if not compat.is_cupy_array(self.home) or (self.budget.shortages and size <= LEAST_SCRATCH):
+            return False
+        self.budget.shortages.append(size)
+        shelf.drop_caches()
+        return True

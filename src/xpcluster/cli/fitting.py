@@ -31,7 +31,7 @@ def fit(table: Table, settings: Settings, language: Language) -> tuple[Findings,
     if not (settings.keep_outliers or blind):
         outliers = find_outliers(X, ~coded, settings.machine)
     points = Points.scaled(X, np.flatnonzero(~outliers), settings.scale_by, coded)
-    rows, estimator = points.loaded(), _estimator(settings.first_method, settings)
+    rows, estimator = points.at_hand(settings.memory_limit), _estimator(settings.first_method, settings)
     choice = None if settings.k else _choose(rows, estimator, settings.max_k)
     fitted = choice.model if choice else _fit(rows, estimator, settings.k or 1)
     order = _largest_first(fitted.labels_)
@@ -64,7 +64,7 @@ def apply(model: Model, table: Table, settings: Settings, language: Language) ->
             )
     labels, distances = scoring.nearest(table.X, model, settings.machine)
     labels = np.where(model.reach is None or settings.keep_outliers or distances <= model.reach, labels + 1, 0)
-    rows = Points(table.X, np.flatnonzero(labels), model.shift, model.scale).loaded()
+    rows = Points(table.X, np.flatnonzero(labels), model.shift, model.scale).at_hand(settings.memory_limit)
     findings = _findings(table, settings, language, model, labels, distances, rows)
     return replace(findings, model_file=settings.model.name if settings.model else None)
 

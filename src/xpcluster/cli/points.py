@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from xpcluster._arrays import HostArray
+from xpcluster._memory import parse_limit
 
 BLOCK_VALUES = 1 << 19
+MOST_COPY = 256 << 20
 
 
 def slices(n: int, width: int) -> Iterator[slice]:
@@ -54,10 +56,11 @@ class Points:
         return len(self.index)
 
     def __getitem__(self, rows: Any) -> HostArray:
-        return self.enter(self.X[self.index[rows]])
-
-    def enter(self, rows: HostArray) -> HostArray:
-        return np.asarray((rows - self.shift) / self.scale, self.dtype)
+        index = self.index[rows]
+        out = np.empty((len(index), self.shape[1]), self.dtype)
+        for at in slices(*out.shape):
+            np.divide(self.X[index[at]] - self.shift, self.scale, out=out[at])
+        return out
 
     def raw_blocks(self) -> Iterator[HostArray]:
         return (self.X[self.index[at]] for at in slices(*self.shape))
@@ -69,8 +72,9 @@ class Points:
             least, greatest = np.minimum(least, block.min(axis=0)), np.maximum(greatest, block.max(axis=0))
         return least, greatest
 
-    def loaded(self) -> HostArray:
-        out = np.empty(self.shape, self.dtype)
-        for at in slices(*self.shape):
-            out[at] = self[at]
-        return out
+    def at_hand(self, memory_limit: str | None) -> Any:
+        """As an array, which is quicker to pass over, unless that would be a large copy of a mapped file."""
+        room = min(MOST_COPY, (parse_limit(memory_limit) or 4 * MOST_COPY) // 4)
+        if isinstance(self.X, np.memmap) and len(self) * self.shape[1] * self.dtype.itemsize > room:
+            return self
+        return self[:]

@@ -48,7 +48,8 @@ def _group_count(k: int, d: int, room: int) -> int:
 
 def _new_cache(block: Block, centers: HostArray) -> Cache:
     n, (k, d) = len(block), centers.shape
-    room = block.spare // (n + min(n + 16, MOST_CHUNK_ROWS)) // 2 - 1  # For this many lower bounds in each row.
+    spare = block.spare - 4 * n - k * (12 * d + 64)  # Each block keeps its own labels and panels too.
+    room = spare // (n + min(n + 16, MOST_CHUNK_ROWS)) // 2 - 1  # For this many lower bounds in each row.
     bounded = room >= 1
     group_shift = (max(LANES, -(-k // _group_count(k, d, room))) - 1).bit_length()
     groups = ((k - 1) >> group_shift) + 1
@@ -59,7 +60,7 @@ def _new_cache(block: Block, centers: HostArray) -> Cache:
     chunks = -(-n // size)
     row_bytes = 2 * (groups + 1) + 2 * d + 8
     modest = k > FEW_CENTERS or n * (row_bytes + 8) <= 0.45 * block.data.nbytes
-    copied = bounded and modest and chunks * size * row_bytes <= block.spare
+    copied = bounded and modest and chunks * size * row_bytes <= spare
     return Cache(
         grid_for(block, centers),
         panels,

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from xpcluster._arrays import Array, beside
-from xpcluster._kernels.block import Block
+from xpcluster._kernels.block import Block, copy_bytes, padded_width
 from xpcluster._kernels.cuda import direct, halves
 from xpcluster._kernels.cuda.launch import Tiles, cdiv, launch, power_of_two, processors
 from xpcluster._kernels.cuda.source import Source, plain_source, row_tiles, source_of
@@ -33,6 +33,10 @@ class Cache:
     greatest: Array  # Never lowered: the greatest over earlier centres too is still a bound.
     rows: Rounded | None = None
 
+    @property
+    def holds_copy(self) -> bool:
+        return self.rows is not None
+
 
 def nearest(block: Block, centers: Array, cache: Cache | None = None) -> tuple[Array, Cache]:
     xp, (k, d) = block.xp, centers.shape
@@ -45,7 +49,7 @@ def nearest(block: Block, centers: Array, cache: Cache | None = None) -> tuple[A
         launch(direct.label_directly, cdiv(len(block), DIRECT_ROWS), *args, **source.constants, BM=DIRECT_ROWS)
         return labels, cache
     _round(plain_source(centers), k, cache, cache.centers)
-    row_bytes = 2 * _padded(d) + 8
+    row_bytes = copy_bytes(d)
     if cache.rows is None and len(block) * row_bytes <= block.spare:
         cache.rows = _round(source_of(block), len(block), cache, _empty(xp, len(block), d))
     if cache.rows is not None:
@@ -58,15 +62,9 @@ def nearest(block: Block, centers: Array, cache: Cache | None = None) -> tuple[A
     return labels, cache
 
 
-def _padded(d: int) -> int:
-    """A row that is one tile wide stays in place for all centres. Others are taken 64 features at a time."""
-    whole, stepped = max(16, power_of_two(d)), cdiv(d, 64) * 64
-    return whole if whole <= min(256, stepped) else stepped
-
-
 def _empty(xp: Any, count: int, d: int) -> Rounded:
     return Rounded(
-        xp.empty((count, _padded(d)), dtype=np.float16), *(xp.empty(count, dtype=np.float32) for _ in range(2))
+        xp.empty((count, padded_width(d)), dtype=np.float16), *(xp.empty(count, dtype=np.float32) for _ in range(2))
     )
 
 
@@ -106,7 +104,19 @@ def _label(block: Block, rows: Rounded, centers: Array, cache: Cache, labels: Ar
     close = xp.empty(n, dtype=np.int32), xp.zeros(1, dtype=np.int32)
     args = *rows, *cache.centers, cache.greatest, labels, *close, n, k
     launch(halves.screen, lambda tiles: cdiv(n, tiles["BM"]), *args, DP=width, tiles=_screen_tiles(width, k))
-    source = source_of(block)
+    if block.fetch is None:
+        _decide(block, rows, centers, cache, labels, close)
+    elif count := int(close[1][0]):  # Only these rows cross the bus, to be a block of their own.
+        index = xp.sort(close[0][:count])
+        chosen, copies = labels[index], Rounded(*(part[index] for part in rows))
+        _decide(block.rows(index), copies, centers, cache, chosen, (xp.arange(count, dtype=np.int32), close[1]))
+        labels[index] = chosen
+
+
+def _decide(
+    block: Block, rows: Rounded, centers: Array, cache: Cache, labels: Array, close: tuple[Array, Array]
+) -> None:
+    source, n, k, width = source_of(block), len(block), centers.shape[0], rows.halves.shape[1]
     args = *source.args, cache.frame, centers, *rows, *cache.centers[:2], cache.greatest, labels, *close, k
     programs = min(cdiv(n, 64), PROGRAMS_PER_PROCESSOR * processors(labels))
     launch(halves.decide, programs, *args, **source.constants, DP=width, tiles=_decide_tiles(width, k))

@@ -24,6 +24,11 @@ WEIGHT, SQUARES, WEIGHT_TRAFFIC, SQUARES_TRAFFIC, OFFSETS = map(
 
 def group_sum(block: Block, anchors: Array, labels: Array, previous: Array | None) -> Array:
     xp, n, (k, d) = block.xp, len(block), anchors.shape
+    if block.fetch is not None and previous is not None:  # Only the rows that moved cross the bus.
+        (moved,) = xp.nonzero(labels != previous)
+        if not moved.shape[0]:
+            return xp.zeros((k, columns.OFFSETS + d), dtype=np.float64)
+        return group_sum(block.rows(moved), anchors, labels[moved], previous[moved])
     width, programs, fresh = columns.OFFSETS + d, cdiv(n, TILE_ROWS), previous is None
     segments = max(1, min(BUCKETS // k, programs, block.scratch // (8 * k * width)))
     counts, entries = xp.zeros(segments * k + 1, dtype=np.int32), xp.empty(n if fresh else 2 * n, dtype=np.int32)

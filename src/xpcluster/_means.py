@@ -1,0 +1,54 @@
+"""What the two k-means estimators share: centres that are points of their own, which a caller may give or change."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from xpcluster import _checks
+from xpcluster._algorithms.results import Clustering
+from xpcluster._algorithms.starts import STARTS
+from xpcluster._arrays import Array, to_host
+from xpcluster._clusterer import Clusterer
+from xpcluster._job import Job
+from xpcluster._kernels.metrics import Metric
+from xpcluster._rows import Rows
+from xpcluster._units import Units, metric_of
+
+# For each metric that KMeans takes, the distance whose sum it lowers.
+COSTS = {"euclidean": "sqeuclidean"} | {name: name for name in ("manhattan", "cityblock", "cosine", "correlation")}
+
+
+class MeansClusterer(Clusterer):
+    def _cost_metric(self, allowed: tuple[str, ...]) -> Metric:
+        if not isinstance(self.metric, str) or self.metric not in allowed:
+            raise ValueError(
+                f"{type(self).__name__} takes the metrics that have a matching centre ({', '.join(allowed)}), "
+                f"not {self.metric!r}; KMedoids takes any metric"
+            )
+        return metric_of(COSTS[self.metric])
+
+    def _init(self, job: Job, units: Units, k: int, rng: np.random.Generator) -> str | Array:
+        """A way of seeding, or the points to start from."""
+        if isinstance(self.init, str):
+            return _checks.one_of("init, unless it is an array of centres,", self.init, STARTS)
+        return units.points(_checks.centers("init", self.init, k, job.rows.d), units.view(job))
+
+    def _keep_means(self, X: Any, job: Job, units: Units, result: Clustering) -> None:
+        self._keep(X, job, units, result, 1.0 if units.space.metric.unit else units.length)
+        self.cluster_centers_: Array = units.deliver(result.centers, job)
+
+    def _edited(self) -> bool:
+        """Whether the caller has set other centres."""
+        centers = to_host(self.cluster_centers_)
+        return not np.array_equal(centers, self._units.space.leave(self._points).astype(centers.dtype))
+
+    def _fitted(self, X: Any, job: Job) -> tuple[Rows, Array]:
+        """The stored points serve if they can: the way out of a space and back may change a bit, and so tip a tie."""
+        rows, points = super()._fitted(X, job)
+        if not self._edited():
+            return rows, points
+        units, centers = replace(self._units, space=replace(rows.space, wide=True)), self.cluster_centers_
+        return units.view(job), units.points(
+            _checks.centers("cluster_centers_", centers, len(centers), job.rows.d), rows
+        )

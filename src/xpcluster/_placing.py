@@ -1,0 +1,138 @@
+"""Decide where an array's rows are worked on, and open them as `Rows` there."""
+
+import math
+import sys
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import Any
+
+import array_api_compat as compat
+import numpy as np
+
+from xpcluster import _backend, _memory
+from xpcluster._arrays import Array, HostArray, beside, namespace, to_host
+from xpcluster._memory import Needs
+from xpcluster._rows import Rows
+from xpcluster._rows.chunked import ChunkedRows, Setting
+from xpcluster._rows.resident import ResidentRows
+from xpcluster._rows.stored import Stored, is_stored, mapped
+from xpcluster._rows.streamed import StreamedRows, local_rows
+
+# A host array goes to the GPU when the CPU would need longer than the transfer and CUDA's start-up. These figures are
+# estimates, from 6.5 GB/s over the bus against about 2e11 multiply-adds a second on a laptop.
+GPU_WORK_PER_VALUE = 1000
+GPU_LEAST_WORK = 2e11
+STREAMING_CENTERS = 256  # Rows that do not fit cross the bus in every pass.
+TINY_VALUES, TINY_WORK = 4096, 2e6  # The portable kernels do such a job in a few milliseconds.
+
+
+@dataclass(frozen=True)
+class Demand:
+    backend: str
+    limit: int | None
+    k: int
+    meetings: int  # How many centres or rows each row meets, over all passes.
+    needs: Needs
+    may_be_tiny: bool
+
+    def is_tiny(self, shape: tuple[int, int]) -> bool:
+        values = math.prod(shape)
+        return self.may_be_tiny and values <= TINY_VALUES and values * self.meetings <= TINY_WORK
+
+
+def place(array: Array, weights: HostArray | None, demand: Demand, stack: ExitStack) -> Rows:
+    """The rows' device is the current one until `stack` closes."""
+    if compat.is_dask_array(array) and (client := _client()):
+        return _on_workers(client, array, weights, demand)
+    data = _unwrap(array, demand.backend)
+    size, on_host = _bytes(data), isinstance(data, np.ndarray | Stored)
+    library, home, free = "numpy" if on_host else "other", np.empty(0) if on_host else data, None
+    if compat.is_cupy_array(data) or (on_host and _wants_gpu(data, demand)):
+        import cupy
+
+        if not on_host:
+            stack.enter_context(data.device)
+        library, home, free = "cupy", cupy.empty(0), _backend.free_device_bytes(cupy)
+    upload = free is not None and on_host and _fits(size, demand.limit, free)
+    streamed = isinstance(data, Stored) or (on_host and free is not None)
+    budget = _memory.share_out(demand.limit, demand.needs, data.shape, size, demand.k, free, upload, streamed)
+    kernels = _backend.kernels_for(library, demand.is_tiny(data.shape))
+    rows = local_rows(data, None if weights is None else beside(home, weights), kernels, budget, home=home)
+    return rows.brought_home() if upload and isinstance(rows, StreamedRows) else rows
+
+
+def _client() -> Any:
+    """Without one, a Dask array is computed a block at a time in this process."""
+    if "distributed" not in sys.modules:
+        return None
+    from distributed import get_client
+
+    try:
+        return get_client()
+    except ValueError:
+        return None
+
+
+def _on_workers(client: Any, array: Any, weights: HostArray | None, demand: Demand) -> Rows:
+    """The limit holds for each worker, and for the client."""
+    on_cards = compat.is_cupy_array(array._meta)
+    if demand.backend == "cupy" and not on_cards:
+        array, on_cards = array.to_backend("cupy"), True
+    elif demand.backend == "numpy" and on_cards:
+        array, on_cards = array.map_blocks(to_host, meta=np.empty((0, 0), array.dtype)), False
+    threads, (n, d) = list(client.nthreads().values()) or [1], array.shape
+    shape, size = (-(-n // len(threads)), d), _bytes(array) // len(threads)
+    free = max(size, _memory.HOST_DEFAULT) if on_cards else None  # Enough for a float16 copy; a worker may find less.
+    each = _memory.share_out(demand.limit, demand.needs, shape, size, demand.k, free, False)
+    scratch, block = (max(1, part // max(threads)) for part in (each.scratch, each.block))
+    setting = Setting(
+        _backend.kernels_for, replace(each, scratch=scratch, block=block, spare=each.spare * len(threads))
+    )
+    budget = _memory.share_out(
+        demand.limit, demand.needs, shape, min(size, _memory.HOST_DEFAULT), demand.k, None, False
+    )
+    empty = np.empty((0, d), array.dtype)
+    return ChunkedRows.of(
+        client, array, weights, setting, ResidentRows(empty, None, _backend.kernels_for("numpy"), budget, empty)
+    )
+
+
+def _bytes(data: Array) -> int:
+    return int(math.prod(data.shape)) * int(getattr(data.dtype, "itemsize", 8))
+
+
+def _fits(size: int, limit: int | None, free: int) -> bool:
+    """Whether a host array leaves room on the device to work on it."""
+    return 2 * size <= (limit or _memory.DEVICE_SHARE * free)
+
+
+def _unwrap(array: Array, backend: str) -> Array:
+    """The same memory as a NumPy or CuPy array where that gives tuned kernels, or a host copy where it must be."""
+    if isinstance(array, np.ndarray):
+        return array
+    if is_stored(array):
+        return Stored(array) if (view := mapped(array)) is None else view
+    if compat.is_torch_array(array):
+        array = array.float() if array.dtype == namespace(array).bfloat16 else array
+        if array.is_cuda and backend != "numpy" and not _backend.why_no_gpu():
+            import cupy
+
+            with cupy.cuda.Device(array.device.index):
+                return cupy.from_dlpack(array)
+        return to_host(array)
+    if compat.is_cupy_array(array):
+        return to_host(array) if backend == "numpy" else array
+    info = namespace(array).__array_namespace_info__()
+    return array if backend == "auto" and "float64" in info.dtypes(device=compat.device(array)) else to_host(array)
+
+
+def _wants_gpu(data: HostArray | Stored, demand: Demand) -> bool:
+    if demand.backend != "auto":
+        return demand.backend == "cupy"
+    if demand.meetings < GPU_WORK_PER_VALUE or math.prod(data.shape) * demand.meetings < GPU_LEAST_WORK:
+        return False
+    if _backend.forked() or _backend.why_no_gpu():
+        return False
+    import cupy
+
+    return demand.k >= STREAMING_CENTERS or _fits(_bytes(data), demand.limit, _backend.free_device_bytes(cupy))

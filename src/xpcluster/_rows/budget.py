@@ -1,0 +1,22 @@
+"""The bytes that work on some rows may take."""
+
+from dataclasses import dataclass, field
+
+LEAST_SCRATCH = 1 << 12
+
+
+@dataclass(frozen=True)
+class Budget:
+    scratch: int  # Temporaries inside a primitive.
+    block: int  # Temporaries that grow with a block, and the block itself if it must be copied.
+    spare: int  # Caches and samples.
+    cached: bool = True  # Whether blocks get a share of that.
+    shortages: list[int] = field(default_factory=list)  # For each time the device ran out, the bytes of a block then.
+
+    @property
+    def now(self) -> "Budget":
+        """Each shortage halves what a block may take, and after the first nothing is cached."""
+        if not self.shortages:
+            return self
+        block = min(self.block, self.shortages[-1] // 2)
+        return Budget(max(1, min(self.scratch >> len(self.shortages), block)), block, 0)

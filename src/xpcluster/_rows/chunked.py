@@ -1,0 +1,217 @@
+"""Rows in a Dask array, on the workers of Dask's distributed scheduler.
+
+Each chunk is `ResidentRows` to its worker. Its state stays there as a future; a scan sends out the shared arrays and
+gets the combined result. Dask keeps the recipe of every state, so it can rebuild those that a lost worker held.
+"""
+
+import itertools
+import operator
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
+from typing import Any
+
+import array_api_compat as compat
+import numpy as np
+
+from xpcluster._arrays import Array, HostArray, beside, take_rows, to_host
+from xpcluster._kernels.block import Kernels
+from xpcluster._kernels.space import Space
+from xpcluster._rows.base import Result, Rows, State
+from xpcluster._rows.budget import Budget
+from xpcluster._rows.resident import ResidentRows
+from xpcluster._rows.shelf import Shelf
+from xpcluster._rows.stored import empty_rows
+from xpcluster._rows.streamed import local_rows
+
+FAN_IN = 16  # Results are combined on the workers, this many at a time, until no more than this many are left.
+GATHER_BYTES = 32 << 20
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a worker needs to see its chunk as rows."""
+
+    kernels_for: Callable[[str], Kernels]
+    budget: Budget  # For one thread, with the spare of all chunks together.
+    space: Space = field(default_factory=Space)
+
+
+@dataclass(frozen=True)
+class ChunkedRows(Rows):
+    client: Any
+    chunks: list[Any]  # Futures, of those that are not empty.
+    edges: list[int]  # Their first rows, and n.
+    weights: list[Any] | None
+    setting: Setting
+    nearby: ResidentRows  # No rows, but all else that samples and centres need on the client.
+
+    @classmethod
+    def of(
+        cls, client: Any, X: Any, weights: HostArray | None, setting: Setting, nearby: ResidentRows
+    ) -> "ChunkedRows":
+        from distributed import futures_of
+
+        held = client.persist(X.rechunk({1: -1}))
+        by_key = {future.key: future for future in futures_of(held)}
+        keys = [key for (key,), size in zip(held.__dask_keys__(), held.chunks[0], strict=True) if size]
+        edges = [0, *itertools.accumulate(int(size) for size in held.chunks[0] if size)]
+        rows = cls(client, [by_key[key] for key in keys], edges, None, setting, nearby)
+        return rows if weights is None else replace(rows, weights=rows._parts(weights, _same))
+
+    def __post_init__(self) -> None:
+        near = self.nearby
+        vars(self).update(n=self.edges[-1], d=near.d, space=near.space, xp=np, scratch=near.scratch, spare=near.spare)
+        vars(self).update(unweighted=self.weights is None)
+
+    def scan(
+        self,
+        step: Callable[..., tuple[Result, Any]],
+        combine: Callable[[Result, Result], Result],
+        state: State,
+        *shared: Any,
+    ) -> tuple[Result, State]:
+        graph, nothing = _Graph(step.__name__), [None] * len(self.chunks)
+        common = graph.add("shared", partial(_same, (self.setting, self.n, step, combine, shared)))
+        places = zip(self.chunks, self.weights or nothing, self.edges, state or nothing, strict=False)
+        outcomes = [graph.add("scan", _scan, common, *place) for place in places]
+        results = [graph.add("result", _result, outcome) for outcome in outcomes]
+        while len(results) > FAN_IN:
+            groups = (results[begin : begin + FAN_IN] for begin in range(0, len(results), FAN_IN))
+            results = [graph.add("combine", _combined, combine, *group) for group in groups]
+        futures = graph.start(self.client, results + outcomes)
+        return reduce(combine, self.client.gather(futures[: len(results)])), futures[len(results) :]
+
+    def collect(self, state: State, pick: Callable[[Any], Array]) -> Array:
+        import dask.array as da
+
+        graph = _Graph("collect")
+        parts = [graph.add("part", _collected, outcome, pick) for outcome in state]
+        *futures, sample = graph.start(self.client, [*parts, graph.add("sample", _no_rows, parts[0])])
+        dtype, tail = sample.result()
+        name = f"xpcluster-{uuid.uuid4().hex}"
+        layer = {(name, i, *[0] * len(tail)): future for i, future in enumerate(futures)}
+        sizes = tuple(np.diff(self.edges).tolist()), *((size,) for size in tail)
+        return da.Array(layer, name, sizes, dtype=dtype)
+
+    def spread(self, values: HostArray) -> State:
+        return self._parts(values, _shelved)
+
+    def take(self, indices: HostArray) -> Array:
+        return self.space.enter(self._gather(indices, 1 << 62))
+
+    def subset(self, indices: HostArray, weights: HostArray | None) -> Rows:
+        """Samples come to the client: the many short passes over them would be all waiting."""
+        near, data = self.nearby, self._gather(indices, self.spare // 2)
+        budget = replace(near.budget, spare=near.spare - (data.nbytes if data.base is None else 0))
+        return local_rows(data, weights, near.kernels, budget, home=near.home, space=self.space)
+
+    def at_hand(self) -> Rows:
+        return self.subset(np.arange(self.n), None if self.unweighted else self.weights_on_host())
+
+    def measured(self, by_column: bool) -> Rows:
+        return self
+
+    def of_points(self, points: Array) -> Rows:
+        return self.nearby.of_points(points)
+
+    def within(self, space: Space) -> Rows:
+        return replace(self, setting=replace(self.setting, space=space), nearby=replace(self.nearby, space=space))
+
+    def asarray(self, values: Any) -> Array:
+        return np.asarray(values)
+
+    def _parts(self, values: HostArray, function: Callable[..., Any]) -> list[Any]:
+        """`function(part, chunk)` for each chunk's part of the values, run where that chunk is."""
+        graph, parts = _Graph("spread"), np.split(values, self.edges[1:-1])
+        tasks = [
+            graph.add("part", partial(function, part), chunk) for part, chunk in zip(parts, self.chunks, strict=True)
+        ]
+        return graph.start(self.client, tasks)
+
+    def _gather(self, index: HostArray, room: int) -> HostArray:
+        empty = self.nearby.data
+        out, order = empty_rows(len(index), empty.shape[1], empty.dtype, room), np.argsort(index, stable=True)
+        size = max(1, min(GATHER_BYTES, self.scratch) // (empty.shape[1] * empty.itemsize))
+        for begin in range(0, len(index), size):
+            graph, places = _Graph("take"), order[begin : begin + size]
+            parts = np.split(index[places], np.searchsorted(index[places], self.edges[1:-1]))
+            wanted = zip(parts, self.edges, self.chunks, strict=False)
+            tasks = [
+                graph.add("rows", partial(_rows_of, part - edge), chunk) for part, edge, chunk in wanted if len(part)
+            ]
+            out[places] = np.concatenate(self.client.gather(graph.start(self.client, tasks)))
+        return out
+
+
+class _Graph:
+    """Tasks that are sent together."""
+
+    def __init__(self, name: str) -> None:
+        self._name, self._token, self._tasks = name.strip("_"), uuid.uuid4().hex, dict[Any, Any]()
+
+    def add(self, kind: str, function: Callable[..., Any], *args: Any) -> Any:
+        from dask.task_spec import Task, TaskRef
+
+        key = f"xpcluster_{self._name}_{kind}-{self._token}", len(self._tasks)
+        self._tasks[key] = Task(key, function, *args)
+        return TaskRef(key)
+
+    def start(self, client: Any, wanted: list[Any]) -> list[Any]:
+        import dask
+
+        # The centres go in the graph, however large: scattered data would not survive its worker.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+            return list(client.get(self._tasks, [ref.key for ref in wanted], sync=False))
+
+
+def _same(value: Any, *_: Any) -> Any:
+    return value
+
+
+def _scan(
+    common: tuple[Any, ...], chunk: Array, weights: HostArray | None, first: int, before: Any
+) -> tuple[Any, Shelf]:
+    setting, n, step, combine, shared = common
+    on_card = compat.is_cupy_array(chunk)
+    data = chunk if on_card else np.asarray(chunk)
+    there = partial(_moved, partial(beside, data) if on_card else _same)
+    budget = replace(setting.budget, spare=setting.budget.spare * data.shape[0] // n, shortages=[])
+    kernels = setting.kernels_for("cupy" if on_card else "numpy")
+    rows = local_rows(data, there(weights), kernels, budget, home=data, space=setting.space, first=first)
+    # The earlier state must stay good, since Dask may run this again.
+    result, shelf = rows.scan(step, combine, before and before[1].fork(), *there(shared))
+    return _moved(to_host, result), shelf
+
+
+def _moved(move: Callable[[Array], Array], value: Any) -> Any:
+    """The value with all its arrays moved."""
+    if isinstance(value, dict):
+        return {key: _moved(move, part) for key, part in value.items()}
+    if isinstance(value, tuple | list):
+        return getattr(value, "_make", type(value))(_moved(move, part) for part in value)
+    return move(value) if isinstance(value, np.ndarray) or compat.is_cupy_array(value) else value
+
+
+_result = operator.itemgetter(0)
+
+
+def _combined(combine: Callable[[Any, Any], Any], *results: Any) -> Any:
+    return reduce(combine, results)
+
+
+def _collected(outcome: tuple[Any, Shelf], pick: Callable[[Any], Array]) -> HostArray:
+    return to_host(outcome[1].collect(pick))
+
+
+def _no_rows(part: HostArray) -> tuple[Any, tuple[int, ...]]:
+    return part.dtype, part.shape[1:]
+
+
+def _shelved(values: HostArray, chunk: Array) -> tuple[None, Shelf]:
+    return None, Shelf(len(values), beside(chunk, values))
+
+
+def _rows_of(index: HostArray, chunk: Array) -> HostArray:
+    return to_host(take_rows(chunk, beside(chunk, index)))

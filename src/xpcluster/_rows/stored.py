@@ -1,0 +1,65 @@
+"""Arrays that are read a slice at a time: Zarr, HDF5, and any other that has a shape, a dtype and slicing."""
+
+import tempfile
+from collections.abc import Iterator
+from typing import Any
+
+import array_api_compat as compat
+import numpy as np
+
+from xpcluster._arrays import HostArray, to_host
+
+SEEK_BYTES = 1 << 16  # Reading this much more costs about as much as another call.
+
+
+def is_stored(X: Any) -> bool:
+    plain = compat.is_array_api_obj(X) and not compat.is_dask_array(X)
+    return (
+        not plain and isinstance(getattr(X, "dtype", None), np.dtype) and hasattr(X, "shape") and X.dtype.kind in "biuf"
+    )
+
+
+def mapped(X: Any) -> HostArray | None:
+    """An HDF5 dataset that lies whole and plain in a read-only file, as a memory map, which needs no copying."""
+    if not type(X).__module__.startswith("h5py") or X.file.mode != "r" or X.file.driver not in ("sec2", "windows"):
+        return None
+    import h5py
+
+    offset = X.id.get_offset()  # None if it is chunked, compact, external or not yet written.
+    if offset is None or X.id.get_storage_size() != X.nbytes or X.id.get_type() != h5py.h5t.py_create(X.dtype):
+        return None
+    with open(X.file.id.get_vfd_handle(), "rb", closefd=False) as file:  # Not by name: it may have moved since.
+        return np.asarray(np.memmap(file, X.dtype, "r", offset, X.shape))
+
+
+class Stored:
+    def __init__(self, array: Any) -> None:
+        self._array, self.shape, self.dtype = array, tuple(map(int, array.shape)), array.dtype
+        chunks = getattr(array, "chunksize", None) or getattr(array, "chunks", None)
+        self.grain = chunks[0] if chunks and isinstance(chunks[0], int) else 1  # Rows that are decoded together.
+
+    def __getitem__(self, span: slice) -> HostArray:
+        return np.ascontiguousarray(to_host(self._array[span]), self.dtype)
+
+    def gather(self, index: HostArray, most_rows: int, room: int) -> HostArray:
+        """Some rows, in one sweep that reads `most_rows` at a time. Beyond `room` bytes they go to a temporary file."""
+        out, order = empty_rows(len(index), self.shape[1], self.dtype, room), np.argsort(index, stable=True)
+        for places in self._runs(index[order], order, most_rows):
+            wanted = index[places]
+            out[places] = self[int(wanted[0]) : int(wanted[-1]) + 1][wanted - wanted[0]]
+        return out
+
+    def _runs(self, ascending: HostArray, order: HostArray, most_rows: int) -> Iterator[HostArray]:
+        gap = max(self.grain, SEEK_BYTES // (self.shape[1] * self.dtype.itemsize))
+        breaks = (np.diff(ascending) > gap) | (np.diff(ascending // most_rows) > 0)
+        return filter(len, np.split(order, np.flatnonzero(breaks) + 1))
+
+
+def empty_rows(count: int, width: int, dtype: Any, room: int) -> HostArray:
+    if count * width * dtype.itemsize <= max(room, SEEK_BYTES):
+        return np.empty((count, width), dtype)
+    with tempfile.TemporaryFile() as file:  # It has no name, and lasts as long as the map.
+        for _ in range(0, count * width * dtype.itemsize, 1 << 20):  # A full disk is an error here, a crash later.
+            file.write(bytes(1 << 20))
+        file.flush()
+        return np.asarray(np.memmap(file, dtype, "r+", shape=(count, width)))

@@ -1,0 +1,71 @@
+import pickle
+
+import numpy as np
+import pytest
+from reference import assert_nearest
+
+from xpcluster import KMeans, MiniBatchKMeans, adjusted_rand_score
+
+
+def blobs(rng, n=6000, k=6, d=5):
+    groups = rng.integers(k, size=n)
+    return 10 * rng.standard_normal((k, d))[groups] + rng.standard_normal((n, d)), groups
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "correlation"])
+def test_it_comes_close_to_the_full_fit(quick, rng, metric):
+    X, _ = blobs(rng, 3000, 3)
+    model = MiniBatchKMeans(3, metric=metric, batch_size=256, random_state=0).fit(quick(X))
+    assert model.inertia_ <= 1.02 * KMeans(3, metric=metric, random_state=0).fit(X).inertia_
+    assert model.score(quick(X)) == pytest.approx(-model.inertia_)
+    np.testing.assert_array_equal(quick.host(model.predict(quick(X))), quick.host(model.labels_))
+
+
+def test_each_centre_is_the_weighted_mean_of_all_it_was_given(on, rng):
+    X, weights = 1e9 + rng.standard_normal((120, 3)), rng.integers(0, 4, 120)
+    model, centers, sums, counts = MiniBatchKMeans(4, init=X[:4], reassignment_ratio=0), X[:4] - 1e9, 0, 0
+    for batch, masses in zip(
+        np.split(X, [60, 61, 90]), np.split(weights + (np.arange(120) < 61), [60, 61, 90]), strict=True
+    ):
+        model = pickle.loads(pickle.dumps(model.partial_fit(on(batch), sample_weight=masses)))
+        owners = np.eye(4)[((batch[:, None] - 1e9 - centers) ** 2).sum(axis=2).argmin(axis=1)] * masses[:, None]
+        sums, counts = sums + owners.T @ (batch - 1e9), counts + owners.sum(axis=0)
+        centers = sums / counts[:, None]
+        np.testing.assert_allclose(model.cluster_centers_ - 1e9, centers, atol=1e-6)
+        assert_nearest(batch, model.cluster_centers_, model.labels_)
+    assert model.n_steps_ == 4
+
+
+def test_rows_that_pass_by_once_are_learnt(rng):
+    X, groups = blobs(rng)
+    model = MiniBatchKMeans(6, random_state=0, standardize=True)
+    for batch in np.split(X.astype(np.float32), 20):
+        model.partial_fit(batch)
+    assert adjusted_rand_score(groups, model.predict(X)) == 1
+
+
+def test_a_useless_centre_starts_again_but_a_small_far_cluster_keeps_its_own(rng):
+    X = np.concatenate(
+        [rng.standard_normal((4000, 2)) + np.repeat([[0, 0], [9, 0]], 2000, axis=0), np.full((8, 2), 500)]
+    )
+    model = MiniBatchKMeans(3, init=[[4, 0], [-99, 0], [500, 500]], random_state=0).fit(X)
+    assert sorted(np.bincount(model.labels_)) == [8, 2000, 2000]
+
+
+def test_rows_of_no_weight_have_no_say(rng):
+    X, _ = blobs(rng, 2000, 3)
+    model = MiniBatchKMeans(3, random_state=0).fit(np.concatenate([X, X + 1e6]), sample_weight=[1] * 2000 + [0] * 2000)
+    assert np.abs(model.cluster_centers_).max() < 100
+
+
+def test_settings_are_honoured_or_refused(rng):
+    X, _ = blobs(rng, 1000)
+    assert MiniBatchKMeans(3, max_iter=2, batch_size=100, max_no_improvement=None).fit(X).n_steps_ == 20
+    assert MiniBatchKMeans(3, batch_size=100, max_no_improvement=None, tol=1e-2).fit(X).n_steps_ < 200
+    assert not hasattr(MiniBatchKMeans(3, compute_labels=False).fit(X), "labels_")
+    with pytest.raises(ValueError, match="metric"):
+        MiniBatchKMeans(3, metric="manhattan").fit(X)
+    with pytest.raises(ValueError, match="cannot change"):
+        MiniBatchKMeans(3).partial_fit(X).set_params(n_clusters=4).partial_fit(X)
+    with pytest.raises(ValueError, match="expecting 5 features"):
+        MiniBatchKMeans(3).partial_fit(X).partial_fit(X[:, :2])
