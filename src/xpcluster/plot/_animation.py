@@ -1,0 +1,105 @@
+"""A GIF of a fit, from the centres that the estimator reports to its callback."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from xpcluster import _checks
+from xpcluster._arrays import Array, HostArray, to_host
+from xpcluster._text import Language, Text
+from xpcluster.distances import pairwise_distances
+from xpcluster.kmeans import KMeans
+from xpcluster.kmedoids import KMedoids
+from xpcluster.plot._axes import axes_for
+from xpcluster.plot._cloud import cloud_of
+from xpcluster.plot._colors import INK
+from xpcluster.plot._lettering import language_for, literal
+from xpcluster.plot._projection import principal
+from xpcluster.plot._scatter import draw_scatter
+
+MAX_POINTS = 5000  # They are drawn again for every frame.
+MOST_FRAMES = 40  # Of a longer descent, early iterations are shown more densely: that is when the centres move.
+LAST_FRAME_BEATS = 4  # The result stays in view before the loop starts again.
+DPI = 100
+
+
+def animate(
+    X: Any,
+    estimator: KMeans | KMedoids,
+    path: str | os.PathLike[str],
+    *,
+    ax: Axes | None = None,
+    names: Sequence[str] | None = None,
+    fps: int = 2,
+    first: int = 0,
+    language: Language | None = None,
+) -> Axes:
+    """Fit a copy of the estimator, and write a GIF of the iterations that led to its result. `ax` keeps the last.
+
+    The default search leaves little to watch. For the textbook's descent, pass `init="random", n_swaps=0`.
+    """
+    from matplotlib.animation import PillowWriter
+
+    if not isinstance(estimator, KMeans | KMedoids):
+        raise TypeError(f"estimator must be xpcluster's KMeans or KMedoids, not {type(estimator).__name__}")
+    if estimator.metric in ("gower", "precomputed"):
+        raise ValueError(f"an animation needs coordinates, which metric={estimator.metric!r} does not give")
+    if Path(path).suffix.lower() != ".gif" or not Path(path).parent.is_dir():
+        raise ValueError(f"path must name a .gif file in a folder that exists, not {os.fspath(path)!r}")
+    if getattr(ax, "name", None) == "3d":
+        raise ValueError("an animation is flat, so ax must not be 3-D")
+    writer = PillowWriter(fps=_checks.whole_number("fps", fps))
+    language_for(language)  # Refused now, and not after a long fit.
+    model, steps, costs = _descent(X, estimator)
+    cloud = cloud_of(X, model, None, names, first, language, MAX_POINTS)
+    shift, scale = cloud.moments() if model.standardize else (0.0, 1.0)
+    view = principal(cloud, 2, model.standardize) if len(cloud.features) > 2 else None
+    trails = steps if view is None else view(steps)
+    ax = axes_for(ax)
+    with writer.saving(ax.figure.figure, os.fspath(path), DPI):
+        for step in _frames(len(steps)):
+            gaps = pairwise_distances(
+                (cloud.points - shift) / scale, (steps[step] - shift) / scale, metric=model.metric
+            )
+            frame = replace(cloud, groups=replace(cloud.groups, codes=gaps.argmin(axis=1)), centers=steps[step])
+            ax.clear()
+            draw_scatter(ax, frame if view is None else view.of(frame))
+            if len(cloud.features) > 1:
+                ax.plot(*trails[: step + 1].transpose(2, 0, 1), color=INK, linewidth=1, marker=".", markersize=3)
+            title = Text(
+                f"Iteration {step + 1}: cost {costs[step]:,.6g}", f"第 {step + 1} 次迭代：代价 {costs[step]:,.6g}"
+            )
+            ax.set_title(title.to(cloud.language), **literal(title.to(cloud.language)))
+            writer.grab_frame()
+        for _ in range(LAST_FRAME_BEATS - 1):
+            writer.grab_frame()
+    return ax
+
+
+def _frames(count: int) -> HostArray:
+    if count <= MOST_FRAMES:
+        return np.arange(count)
+    return np.unique(np.geomspace(1, count, MOST_FRAMES).round().astype(int) - 1)
+
+
+def _descent(X: Any, estimator: Any) -> tuple[Any, HostArray, HostArray]:
+    """A fitted copy, with the centres and the cost after each iteration of its winning start."""
+    steps: list[HostArray] = []
+    costs: list[float] = []
+
+    def record(centers: Array, cost: float) -> None:
+        steps.append(to_host(centers).astype(np.float64))
+        costs.append(cost)
+        if estimator.callback is not None:
+            estimator.callback(centers, cost)
+
+    model = type(estimator)(**estimator.get_params() | {"callback": record}).fit(X)
+    won = model.history_["cost"]
+    # The callback hears every start. The winner is the run whose costs are those of the history.
+    start = int(np.abs(np.lib.stride_tricks.sliding_window_view(costs, len(won)) - won).sum(axis=1).argmin())
+    return model, np.array([*steps[start : start + len(won) - 1], to_host(model.cluster_centers_)]), won

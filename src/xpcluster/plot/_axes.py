@@ -1,0 +1,74 @@
+"""The look that all figures share, set on each axes so that matplotlib's own settings stay as they are."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from xpcluster._arrays import HostArray
+from xpcluster._text import Text
+from xpcluster.plot._colors import FAINT, MUTED
+from xpcluster.plot._lettering import literal, shortened
+
+TITLE_EMS = 24  # What fits along the short side of a small figure.
+NAME_EMS = 14  # Of a cluster or a feature, in a key or at a tick.
+LEGEND_ROWS = 16  # As many as stand beside a figure of the default height.
+PLAIN_POWERS = (-4, 7)  # Ticks between these powers of ten are written out in full.
+CLUSTER = Text("Cluster", "类别")
+MOST_TICKS = 16  # Names of clusters that fit along an axis.
+
+
+def axes_for(ax: Axes | None, size: tuple[float, float] | None = None, solid: bool = False) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot  # Only now: it picks a backend, and the report needs none.
+
+        ax = pyplot.figure(figsize=size, layout="constrained").add_subplot(projection="3d" if solid else None)
+    elif not isinstance(ax, Axes):
+        raise TypeError(f"ax must be one matplotlib Axes, not {type(ax).__name__}")
+    return ax
+
+
+def dress(ax: Any, *titles: str, grid: str | None = "both", ems: float = TITLE_EMS) -> None:
+    """Name the axes in turn, and quieten the frame."""
+    for letter, title in zip("xyz", titles, strict=False):
+        getattr(ax, f"set_{letter}label")(shortened(title, ems), **literal(title))
+    if ax.name == "3d":
+        return
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(MUTED)
+    ax.tick_params(length=0, pad=4)
+    ax.set_axisbelow(True)
+    if grid:
+        ax.grid(axis=grid, color=FAINT, linewidth=0.6)
+
+
+def few_ticks(ax: Axes, axis: Any = "both", count: int = 5) -> None:
+    ax.locator_params(axis=axis, nbins=count, steps=[1, 2, 5, 10])
+    ax.ticklabel_format(axis=axis, scilimits=PLAIN_POWERS)
+
+
+def add_legend(ax: Axes, handles: Sequence[Artist], names: Sequence[str], inside: bool = False) -> None:
+    """A key beside the axes, unless it would take more than two columns."""
+    if not 0 < len(handles) <= 2 * LEGEND_ROWS:
+        return
+    place: dict[str, Any] = {"loc": "upper right"}
+    if not inside:
+        place = {"loc": "upper left", "bbox_to_anchor": (1.1 if ax.name == "3d" else 1.0, 1.0)}
+    # The names go in afterwards, since matplotlib drops those that start with an underscore.
+    columns = 1 + (len(handles) > LEGEND_ROWS)
+    legend = ax.legend(
+        handles, ["-"] * len(handles), frameon=False, ncols=columns, handletextpad=0.2, columnspacing=0.6, **place
+    )
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=shortened(name, NAME_EMS), **literal(name))
+
+
+def name_clusters(axis: Any, places: HostArray, names: Sequence[str], most: int = MOST_TICKS) -> None:
+    step = -(-len(names) // most)
+    axis.set_ticks(places[::step], [shortened(name, NAME_EMS) for name in names[::step]], **literal(*names))
+
+
+def mark(shape: str, color: str, size: float = 6) -> Line2D:
+    return Line2D([], [], marker=shape, color=color, markersize=size, linestyle="none")

@@ -1,0 +1,65 @@
+"""Text that shows as it was typed: never as mathtext, never too long, and in a font that has Chinese."""
+
+import re
+import unicodedata
+from itertools import accumulate
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib import font_manager
+
+from xpcluster import _checks
+from xpcluster._text import Language, language_of
+
+CHINESE_FONTS = (
+    *("Microsoft YaHei", "DengXian", "SimHei"),  # Windows
+    *("PingFang SC", "Hiragino Sans GB", "Heiti SC", "Heiti TC", "Arial Unicode MS"),  # macOS
+    *("Noto Sans CJK SC", "Noto Sans SC", "Source Han Sans SC", "Source Han Sans CN"),  # Linux
+    "Noto Sans CJK JP",  # Before 3.11 matplotlib sees only this first face of Noto's file; it has the same characters.
+    *("WenQuanYi Micro Hei", "WenQuanYi Zen Hei", "Droid Sans Fallback", "SimSun"),
+)
+# Controls, which XML forbids; halves of surrogate pairs, which UTF-8 does; and marks that reverse the text after them.
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]+")
+BROAD = "MWmw@%"  # Latin letters that are about as wide as a Chinese character.
+
+
+def printable(text: str) -> str:
+    return UNPRINTABLE.sub(" ", text)
+
+
+def width(text: str) -> float:
+    """About how many ems the text takes in any common font, erring on the wide side."""
+    return sum(map(_letter_width, text))
+
+
+def _letter_width(letter: str) -> float:
+    if letter in BROAD or letter == "…" or unicodedata.east_asian_width(letter) in "WF":
+        return 1.0
+    return 0.75 if letter.isupper() else 0.64 if letter.isdigit() else 0.6
+
+
+def shortened(text: str, ems: float) -> str:
+    """The text on one line, without its middle if it is too wide: long names often differ only at the end."""
+    text = printable(text)
+    if width(text) <= ems:
+        return text
+    room = ems - width("…")
+    head = sum(used <= room * 0.6 for used in accumulate(map(_letter_width, text)))
+    tail = sum(used <= room * 0.4 for used in accumulate(map(_letter_width, reversed(text))))
+    return f"{text[:head]}…{text[len(text) - tail :]}"
+
+
+def literal(*texts: str) -> dict[str, Any]:
+    """The properties that matplotlib needs to draw these texts as they are."""
+    families = list(mpl.rcParams["font.family"])
+    if any(unicodedata.east_asian_width(letter) in "WF" for text in texts for letter in text):
+        installed = set(font_manager.get_font_names())
+        families += [name for name in CHINESE_FONTS if name in installed][:1]
+    return {"parse_math": False, "usetex": False, "fontfamily": families}
+
+
+def language_for(language: Language | None, *texts: str) -> Language:
+    if language is None:
+        return language_of(*texts)
+    _checks.one_of("language", language, ("en", "zh"))
+    return language

@@ -1,0 +1,74 @@
+"""Every pair of a few features, with each feature's histogram on the diagonal."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from xpcluster import _checks
+from xpcluster._arrays import HostArray
+from xpcluster._text import Language
+from xpcluster.plot._axes import axes_for, dress, few_ticks
+from xpcluster.plot._cloud import Cloud, cloud_of
+from xpcluster.plot._colors import colors
+from xpcluster.plot._profiles import most_telling
+from xpcluster.plot._scatter import add_key, draw_points
+
+MAX_FEATURES = 5  # Fifteen panels, each still large enough to read.
+MAX_POINTS = 5000  # A panel is a small fraction of a whole figure.
+INCHES = 8
+GAP = 0.1  # Between panels, as a share of one.
+SIDE_EMS = 48  # Of text along the whole side of the figure.
+BINS = 30
+
+
+def pairs(
+    X: Any,
+    labels: Any = None,
+    centers: Any = None,
+    *,
+    ax: Axes | None = None,
+    names: Sequence[str] | None = None,
+    max_features: int = MAX_FEATURES,
+    max_points: int = MAX_POINTS,
+    first: int = 0,
+    language: Language | None = None,
+) -> Axes:
+    """A triangle of panels, which are `ax.child_axes`. Arguments are as for `scatter`.
+
+    Of many features, the `max_features` in which the clusters differ most are drawn.
+    """
+    cloud = cloud_of(X, labels, centers, names, first, language, max_points)
+    mean, deviation = cloud.moments()
+    shown = most_telling((cloud.middles() - mean) / deviation, _checks.whole_number("max_features", max_features))
+    ax = axes_for(ax, (INCHES, INCHES))
+    ax.set_axis_off()
+    count, lowest = len(shown), dict[int, Axes]()
+    for row in reversed(range(count)):
+        for column in range(row + 1):
+            bounds = (column / count, (count - 1 - row) / count, (1 - GAP) / count, (1 - GAP) / count)
+            panel, pair = ax.inset_axes(bounds, sharex=lowest.get(column)), shown[[column, row]]
+            lowest.setdefault(column, panel)
+            if row == column:
+                _draw_histogram(panel, cloud, cloud.points[:, shown[row]])
+            else:
+                stars = None if cloud.centers is None else cloud.centers[:, pair]
+                draw_points(panel, cloud.points[:, pair], cloud.groups.codes, stars, zoom=min(1, 1.5 / count))
+            few_ticks(panel, count=3)
+            at_foot, at_side = row == count - 1, column == 0 and row > 0
+            across, up = (cloud.features[at] for at in pair)
+            dress(panel, across if at_foot else "", up if at_side else "", ems=SIDE_EMS / count)
+            panel.tick_params(labelbottom=at_foot, labelleft=at_side, labelsize="small")
+    if labels is not None:
+        add_key(ax, cloud, inside=count > 1)
+    return ax
+
+
+def _draw_histogram(ax: Axes, cloud: Cloud, values: HostArray) -> None:
+    codes = cloud.groups.codes
+    edges = np.histogram_bin_edges(values[codes >= 0], BINS)
+    tints = colors(len(cloud.groups.names))
+    for code in np.flatnonzero(cloud.groups.sizes):
+        counts, _ = np.histogram(values[codes == code], edges, weights=cloud.weights[codes == code])
+        ax.stairs(counts, edges, fill=True, color=tints[code], alpha=0.6, linewidth=0)

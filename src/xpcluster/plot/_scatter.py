@@ -1,0 +1,140 @@
+"""Rows as points, coloured by cluster, with a star at each centre."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+
+from xpcluster._arrays import HostArray
+from xpcluster._text import Language, Text
+from xpcluster.plot._axes import CLUSTER, add_legend, axes_for, dress, few_ticks, mark, name_clusters
+from xpcluster.plot._cloud import MAX_POINTS, Cloud, cloud_of
+from xpcluster.plot._colors import INK, MUTED, colors
+from xpcluster.plot._projection import principal
+
+DENSE = 600  # Above this many points, a vector file holds them as one picture, which is smaller.
+RARE = 0.02  # Clusters with less than this share of the points are drawn last, so that nothing covers them.
+MARGIN = 0.08  # Of the clustered rows' range, on each side.
+REACH = 0.5  # An axis stretches by this share of that range for an outlier. One farther out is put at the edge.
+JITTER = 0.3  # Half the height of a cluster's strip, where there is one feature.
+MANY_STARS = 20  # Above this, stars and their numbers are small.
+MOST_NUMBERS = 100  # Above this, numbers would cover the points.
+
+
+def scatter(
+    X: Any,
+    labels: Any = None,
+    centers: Any = None,
+    *,
+    ax: Axes | None = None,
+    names: Sequence[str] | None = None,
+    standardize: bool | None = None,
+    max_points: int = MAX_POINTS,
+    first: int = 0,
+    language: Language | None = None,
+) -> Axes:
+    """The rows in one, two or three dimensions; or their principal components, if `ax` has too few for them.
+
+    Parameters
+    ----------
+    labels
+        A fitted model, which brings its centres, or a label for each row. A negative one marks an outlier.
+    names
+        Of the features; by default a data frame's columns.
+    standardize
+        Take the components of the z-scores. By default, as the model did.
+    max_points
+        About how many rows are drawn. Small clusters and outliers are kept whole.
+    """
+    cloud = cloud_of(X, labels, centers, names, first, language, max_points)
+    ax = axes_for(ax, solid=len(cloud.features) == 3)
+    count = 3 if ax.name == "3d" else 2
+    if count == 3 and len(cloud.features) < 3:
+        raise ValueError(f"a 3-D ax needs at least 3 features, but X has {len(cloud.features)}")
+    if len(cloud.features) > count:
+        scaled = getattr(labels, "standardize", False) is True if standardize is None else standardize
+        cloud = principal(cloud, count, scaled).of(cloud)
+    draw_scatter(ax, cloud, numbers=labels is not None)
+    if labels is not None:
+        add_key(ax, cloud)
+    return ax
+
+
+def draw_scatter(ax: Axes, cloud: Cloud, numbers: bool = True) -> None:
+    if len(cloud.features) == 1:
+        _draw_strips(ax, cloud)
+        return
+    draw_points(ax, cloud.points, cloud.groups.codes, cloud.centers)
+    dress(ax, *cloud.features)
+    few_ticks(ax)
+    if numbers and cloud.groups.numbered and cloud.centers is not None and len(cloud.centers) <= MOST_NUMBERS:
+        _number_stars(ax, cloud.centers, cloud.groups.names)
+
+
+def draw_points(ax: Any, points: HostArray, codes: HostArray, centers: HostArray | None, zoom: float = 1) -> None:
+    """Points, outliers and stars, on axes that have as many dimensions as they do."""
+    inside = codes >= 0
+    members, own = points[inside], codes[inside]
+    tints = to_rgba_array(colors(max(own.max() + 1, 0 if centers is None else len(centers))))
+    rare = np.bincount(own)[own] < RARE * len(own)
+    order = np.lexsort((np.random.default_rng(0).random(len(own)), rare))
+    area = zoom * np.clip(700 / np.sqrt(len(own)), 4, 30)  # In square points: smaller as the crowd grows.
+    flat: dict[str, Any] = {}
+    if ax.name == "3d":
+        ax.computed_zorder, flat = False, {"depthshade": False}  # Or the stars would be buried in their clusters.
+    dots = {"s": area, "alpha": 0.75, "linewidths": 0, "rasterized": len(own) > DENSE}
+    ax.scatter(*members[order].T, c=tints[own[order]], **dots, **flat)
+    if not inside.all():
+        ax.scatter(*_within_reach(points[~inside], members).T, s=36 * zoom, c=INK, marker="x", linewidths=1.4, **flat)
+    if centers is not None:
+        area = zoom * (90 if len(centers) > MANY_STARS else 260)
+        stars = {"s": area, "marker": "*", "edgecolors": INK, "linewidths": 0.9, "zorder": 3}
+        ax.scatter(*centers.T, c=tints[: len(centers)], **stars, **flat)
+    ax.margins(MARGIN)
+
+
+def _within_reach(outliers: HostArray, members: HostArray) -> HostArray:
+    """One typing error would otherwise squeeze all the clusters into a corner."""
+    low, high = members.min(axis=0), members.max(axis=0)
+    reach = np.where(high > low, REACH * (high - low), np.inf)
+    far = (outliers < low - reach) | (outliers > high + reach)
+    return np.where(far, np.clip(outliers, low - MARGIN * (high - low), high + MARGIN * (high - low)), outliers)
+
+
+def _number_stars(ax: Any, centers: HostArray, names: list[str]) -> None:
+    small = len(centers) > MANY_STARS
+    style: dict[str, Any] = {"color": INK, "fontsize": 6 if small else 9, "fontweight": "bold", "zorder": 4}
+    plate = {"boxstyle": "round,pad=0.15", "facecolor": "white", "linewidth": 0, "alpha": 0.8}
+    for center, name in zip(centers, names, strict=True):
+        if ax.name == "3d":
+            ax.text(*center, f"   {name}", **style)
+        else:
+            offset = (3, 3) if small else (8, 6)
+            ax.annotate(name, center, offset, textcoords="offset points", bbox=plate, **style)
+
+
+def _draw_strips(ax: Axes, cloud: Cloud) -> None:
+    """One feature: a strip for each cluster, with its rows spread across it so that equal ones show."""
+    codes, names = cloud.groups.codes, cloud.groups.names
+    heights = np.where(codes < 0, -0.6, codes + np.random.default_rng(0).uniform(-JITTER, JITTER, len(codes)))
+    centers = cloud.centers
+    if centers is not None:
+        centers = np.column_stack([centers, np.minimum(np.arange(len(centers)), len(names) - 1)])
+    draw_points(ax, np.column_stack([cloud.points, heights]), codes, centers)
+    dress(ax, cloud.features[0], CLUSTER.to(cloud.language), grid="x")
+    few_ticks(ax, "x")
+    name_clusters(ax.yaxis, np.arange(len(names)), names)
+    ax.set_ylim(len(names) - 0.3, -0.9)
+
+
+def add_key(ax: Axes, cloud: Cloud, inside: bool = False) -> None:
+    titles = cloud.groups.titles(cloud.language)
+    tints = colors(len(titles))
+    entries = [(mark("o", tints[code]), titles[code]) for code in np.flatnonzero(cloud.groups.sizes)]
+    if cloud.centers is not None:
+        entries.append((mark("*", MUTED, 11), Text("Centre", "中心").to(cloud.language)))
+    if (cloud.groups.codes < 0).any():
+        entries.append((mark("x", INK), Text("Outlier", "离群值").to(cloud.language)))
+    add_legend(ax, [handle for handle, _ in entries], [title for _, title in entries], inside)

@@ -1,0 +1,53 @@
+"""Numbers as a reader would write them."""
+
+import math
+
+import numpy as np
+
+from xpcluster._text import Text
+
+DIGITS = 3  # Of a feature's spread: enough to tell clusters apart, and no more.
+PLAIN = (1e-5, 1e15)  # Outside this range the zeros cannot be counted by eye.
+NOISE = 1e-9  # A mean this small beside the spread is rounding error.
+MOST_DIGITS = 15  # All that float64 holds.
+NONE = "–"
+
+
+def number(value: float, spread: float = 0) -> str:
+    """With as many decimals as show differences of the size of `spread`, and never fewer than two digits."""
+    if not math.isfinite(value):
+        return "∞" if value > 0 else NONE
+    if abs(value) <= NOISE * spread:
+        return "0"
+    power = math.floor(math.log10(abs(value)))
+    last = math.floor(math.log10(spread)) - DIGITS + 1 if spread else power - DIGITS
+    last = max(min(last, power - 1), power - MOST_DIGITS + 1)
+    plain = PLAIN[0] <= abs(value) < PLAIN[1]
+    return _minus(f"{value:,.{max(0, -last)}f}" if plain else f"{value:.{power - last}e}")
+
+
+def exact(value: np.generic) -> str:
+    """A cell as it was typed, so that it can be found in the file."""
+    short = float(str(value))  # The fewest digits that give this value in its own type.
+    return _minus(f"{short:,.{MOST_DIGITS}g}")
+
+
+def score(value: float, decimals: int = 2) -> str:
+    return _minus(f"{value:.{decimals}f}") if math.isfinite(value) else NONE
+
+
+def percent(share: float) -> str:
+    """Never 0% for some, nor 100% for nearly all."""
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.999 < share < 1:
+        return ">99.9%"
+    return f"{share:.1%}" if 0 < share < 0.01 or 0.99 < share < 1 else f"{share:.0%}"
+
+
+def rows(count: int) -> Text:
+    return Text(f"{count:,} row{'s' * (count != 1)}", f"{count:,} 行")
+
+
+def _minus(text: str) -> str:
+    return text.replace("-", "−")
