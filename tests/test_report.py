@@ -121,7 +121,7 @@ def page():
 
 def test_the_answer_comes_first_with_its_reason(page):
     assert words(page, "answer").startswith("Cluster report · customers.xlsx 53 rows fall into 3 clusters")
-    assert "from 2 to 7, 3 does best by the silhouette" in words(page, "answer")
+    assert "2 to 7 clusters were compared, and 3 came out best by the silhouette" in words(page, "answer")
     assert "2 agree; the elbow of the cost prefers 4" in words(page, "answer")
     assert page.index('id="clusters"') < page.index('id="outliers"') < page.index("<svg")
 

@@ -24,7 +24,9 @@ def axes_for(ax: Axes | None, size: tuple[float, float] | None = None, solid: bo
     if ax is None:
         from matplotlib import pyplot  # Only now: it picks a backend, and the report needs none.
 
-        ax = pyplot.figure(figsize=size, layout="constrained").add_subplot(projection="3d" if solid else None)
+        if solid:  # A layout engine misjudges 3-D axes, and cuts off the key.
+            return pyplot.figure(figsize=size).add_axes((0, 0.06, 0.72, 0.92), projection="3d")
+        ax = pyplot.figure(figsize=size, layout="constrained").add_subplot()
     elif not isinstance(ax, Axes):
         raise TypeError(f"ax must be one matplotlib Axes, not {type(ax).__name__}")
     return ax

@@ -14,8 +14,9 @@ FAINT = "#e5e7eb"
 ACCENT = "#2b6cb0"
 # Neighbours differ in lightness as well as hue, for readers who confuse red and green.
 FIRST = ("#2b6cb0", "#f08c1e", "#1f9e7a", "#c8374d", "#9467d0", "#5bc0eb", "#8a5a2b", "#f08bc0", "#b5bd22")
-LEVELS = 12  # Of red, green and blue in the candidates for further colours, which leaves about 1,200.
-LIGHTNESS = (0.42, 0.86)  # Darker looks like an outlier, and lighter is lost on white.
+LEVELS = 14  # Of red, green and blue in the candidates for further colours.
+LIGHTNESS = (0.40, 0.85)  # Darker looks like an outlier, and lighter is lost on white.
+CHROMA = (0.04, 0.20)  # Less is the grey of the axes, and more is neon.
 MOST = 512  # Beyond this the colours repeat: no eye could tell more apart.
 
 
@@ -30,8 +31,9 @@ def colors(k: int) -> list[str]:
 def _palette() -> tuple[str, ...]:
     """Each further colour is the candidate that looks least like any before it."""
     candidates = np.indices((LEVELS,) * 3).reshape(3, -1).T / (LEVELS - 1)
-    lightness = _oklab(candidates)[:, 0]
-    candidates = candidates[(lightness > LIGHTNESS[0]) & (lightness < LIGHTNESS[1])]
+    lightness, *hue = _oklab(candidates).T
+    chroma = np.hypot(*hue)
+    candidates = candidates[(lightness == lightness.clip(*LIGHTNESS)) & (chroma == chroma.clip(*CHROMA))]
     looks, chosen = _oklab(candidates), list(FIRST)
     gaps = np.linalg.norm(looks[:, None] - _oklab(np.array([to_rgb(color) for color in FIRST])), axis=2).min(axis=1)
     while len(chosen) < MOST:

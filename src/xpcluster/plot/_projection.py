@@ -8,8 +8,7 @@ from xpcluster._arrays import HostArray
 from xpcluster._text import Text
 from xpcluster.plot._cloud import Cloud, nonzero
 
-# Subspace iteration, which is exact up to this many features. Above, it spares a cubic eigenproblem.
-SUBSPACE = 48
+SUBSPACE = 48  # Wider rows are first narrowed to this many directions, which spares a cubic eigenproblem.
 ROUNDS = 4  # With so many spare directions, the first three have settled to more digits than an axis shows.
 
 
@@ -37,9 +36,7 @@ def principal(cloud: Cloud, count: int, standardize: bool = False) -> Projection
     scale = deviation if standardize else np.ones_like(deviation)
     rows = (cloud.points - mean) / scale * np.sqrt(cloud.weights)[:, None]
     rows /= nonzero(np.abs(rows).max())
-    basis = np.random.default_rng(0).standard_normal((len(mean), min(len(mean), SUBSPACE)))
-    for _ in range(ROUNDS):
-        basis = np.linalg.qr(rows.T @ (rows @ basis)).Q
+    basis = np.eye(len(mean)) if len(mean) <= SUBSPACE else _leading_subspace(rows)
     inside = rows @ basis
     variances, turns = np.linalg.eigh(inside.T @ inside)
     directions = basis @ turns[:, ::-1][:, :count]
@@ -47,3 +44,11 @@ def principal(cloud: Cloud, count: int, standardize: bool = False) -> Projection
     directions *= np.sign(directions[np.abs(directions).argmax(axis=0), np.arange(count)])
     shares = np.abs(variances[::-1][:count]) / nonzero(np.einsum("ij,ij", rows, rows))
     return Projection(mean, directions / scale[:, None], shares)
+
+
+def _leading_subspace(rows: HostArray) -> HostArray:
+    """Subspace iteration: each round turns random directions further towards those of greatest variance."""
+    basis: HostArray = np.random.default_rng(0).standard_normal((rows.shape[1], SUBSPACE))
+    for _ in range(ROUNDS):
+        basis = np.linalg.qr(rows.T @ (rows @ basis)).Q
+    return basis

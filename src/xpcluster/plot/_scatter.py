@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
+from matplotlib.patheffects import withStroke
 
 from xpcluster._arrays import HostArray
 from xpcluster._text import Language, Text
@@ -80,7 +81,9 @@ def draw_points(ax: Any, points: HostArray, codes: HostArray, centers: HostArray
     tints = to_rgba_array(colors(max(own.max() + 1, 0 if centers is None else len(centers))))
     rare = np.bincount(own)[own] < RARE * len(own)
     order = np.lexsort((np.random.default_rng(0).random(len(own)), rare))
-    area = zoom * np.clip(700 / np.sqrt(len(own)), 4, 30)  # In square points: smaller as the crowd grows.
+    area: Any = zoom * _dot_area(len(own))
+    if rare.any():  # Sized as if they were alone, or a few rows among a million would be specks.
+        area = np.where(rare[order], zoom * _dot_area(rare.sum()), area)
     flat: dict[str, Any] = {}
     if ax.name == "3d":
         ax.computed_zorder, flat = False, {"depthshade": False}  # Or the stars would be buried in their clusters.
@@ -91,8 +94,14 @@ def draw_points(ax: Any, points: HostArray, codes: HostArray, centers: HostArray
     if centers is not None:
         area = zoom * (90 if len(centers) > MANY_STARS else 260)
         stars = {"s": area, "marker": "*", "edgecolors": INK, "linewidths": 0.9, "zorder": 3}
-        ax.scatter(*centers.T, c=tints[: len(centers)], **stars, **flat)
+        halo = [withStroke(linewidth=3 * np.sqrt(zoom), foreground="white")]
+        ax.scatter(*centers.T, c=tints[: len(centers)], path_effects=halo, **stars, **flat)
     ax.margins(MARGIN)
+
+
+def _dot_area(count: int) -> float:
+    """In square points: smaller as the crowd grows."""
+    return float(np.clip(700 / np.sqrt(count), 4, 30))
 
 
 def _within_reach(outliers: HostArray, members: HostArray) -> HostArray:

@@ -44,6 +44,7 @@ def render(findings: Findings) -> str:
         title=verdict.title(findings, summary),
         reasons=list(verdict.reasons(findings)),
         strength=verdict.strength(findings),
+        omissions=list(verdict.omissions(findings)),
         cautions=list(verdict.cautions(findings, summary)),
         clusters=portraits.portraits(findings, summary),
         outliers=portraits.outliers(findings, summary),

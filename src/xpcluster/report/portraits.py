@@ -53,6 +53,11 @@ class Portrait:
     traits: list[Trait]
     typical: Row | None
 
+    @property
+    def widest(self) -> int:
+        """The characters in its longest figure."""
+        return max((len(text) for trait in self.traits for text in (trait.here, trait.overall)), default=0)
+
 
 def name(text: object) -> str:
     return shortened(str(text), NAME_EMS)

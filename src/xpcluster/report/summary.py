@@ -53,7 +53,7 @@ def summarize(findings: Findings) -> Summary:
     origin = pilot[0]
     unit = nonzero(np.ptp(pilot, axis=0))
     sums, squares = np.zeros((k, d)), np.zeros(d)
-    for part in blocks(n, max(d, k)):
+    for part in blocks(n, d):
         kept = findings.labels[part] > 0
         block, codes = X[part][kept], findings.labels[part][kept] - 1
         for column, tally in counts.items():
@@ -61,7 +61,8 @@ def summarize(findings: Findings) -> Summary:
             known = (levels >= 0) & (levels < tally.shape[1])
             np.add.at(tally, (codes[known], levels[known]), 1)
         offsets = (block - origin) / unit
-        sums += (codes == np.arange(k)[:, None]).astype(np.float64) @ offsets
+        cells = codes.astype(np.intp)[:, None] * d + np.arange(d)
+        sums += np.bincount(cells.ravel(), offsets.ravel(), k * d).reshape(k, d)
         squares += np.einsum("ij,ij->j", offsets, offsets)
     mean = sums.sum(axis=0) / len(clustered)
     spread = np.sqrt(np.maximum(squares / len(clustered) - mean**2, 0)) * unit

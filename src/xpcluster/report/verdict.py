@@ -57,7 +57,7 @@ def reasons(findings: Findings) -> Iterator[Text]:
 def _votes(choice: Choice) -> Iterator[Text]:
     criterion, low, high = CRITERIA[choice.criterion], choice.ks[0], choice.ks[-1]
     yield Text(
-        f"Of the counts tried, from {low} to {high}, {choice.k} does best by {criterion.en}.",
+        f"Splits into {low} to {high} clusters were compared, and {choice.k} came out best by {criterion.en}.",
         f"比较了 {low} 至 {high} 类的分法，按{_spaced(criterion.zh)}衡量，分为 {choice.k} 类最合适。",
     )
     others = {key: k for key, k in choice.votes.items() if key != choice.criterion}
@@ -76,6 +76,17 @@ def _votes(choice: Choice) -> Iterator[Text]:
         yield Text(f"The other criteria differ: {dissent.en}.", f"其他指标的结论不同：{dissent.zh}。")
     elif others:
         yield Text("Every other criterion agrees.", "其他各项指标的结论也都相同。")
+
+
+def omissions(findings: Findings) -> Iterator[tuple[str, Text]]:
+    """Rows that are in no cluster, each kind with the ID of the part of the page that lists them."""
+    if count := len(findings.outliers):
+        rows, verb = numbers.rows(count), "was" if count == 1 else "were"
+        english = f"Another {rows.en}, far from every cluster, {verb} set aside."
+        yield "outliers", Text(english, f"另有 {rows.zh}远离所有类别，已作为离群值单独列出。")
+    if count := len(findings.table.skipped):
+        rows, verb = numbers.rows(count), "was" if count == 1 else "were"
+        yield "skipped", Text(f"{rows.en} of the file {verb} left out.", f"读取文件时略去了 {rows.zh}。")
 
 
 def strength(findings: Findings) -> Text | None:
