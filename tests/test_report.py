@@ -164,6 +164,14 @@ def test_a_saved_model_may_leave_a_cluster_empty():
     assert "nan" not in text.split()
 
 
+def test_every_row_may_be_beyond_a_saved_models_reach():
+    none = np.zeros(54, int)
+    found = customers(model_file="m.json", history=None, scores={}, outlier_features=none, silhouettes=none * np.nan)
+    text = words(render(dataclasses.replace(found, labels=none)))
+    assert re.search("No row fits any cluster.*100% of the rows are far.*the farthest 20 of 54", text)
+    assert "nan" not in text
+
+
 def test_a_chinese_report_has_no_english_and_needs_no_font(monkeypatch):
     monkeypatch.setattr("matplotlib.font_manager.get_font_names", list)
     found = customers(("收入", "年龄", "折扣", "城市"), ("武汉", "西安"), language="zh", choice=choice_of(3, elbow=4))

@@ -23,6 +23,14 @@ MAX_POINTS = 6000  # The figure is small, and more would only make the file larg
 TALL, LOW = 310, 230  # Heights in points.
 MOST_LEVELS = 20  # Of a text feature, that get a direction each on the map. Rarer ones hardly move it.
 LEAST_ITERATIONS = 3  # Fewer make no curve.
+FAITHFUL = 0.6  # A map with less of the variance than this often lays distinct clusters on top of each other.
+FLATTENED = Text(
+    "the features are flattened so that similar rows lie close together", "各项特征已压缩到平面上，点越近表示越相似"
+)
+FLATTENED_WITH_LOSS = Text(
+    "a flat map loses much here, so clusters that seem to overlap may be apart",
+    "平面图只能反映部分差异，看似重叠的类别实际上可能是分开的",
+)
 
 
 class Picture(NamedTuple):
@@ -33,6 +41,8 @@ class Picture(NamedTuple):
 
 def pictures(findings: Findings, summary: Summary) -> Iterator[Picture]:
     language, choice, history = findings.language, findings.choice, findings.history
+    if not summary.total:
+        return
     yield _map(findings, summary)
     if np.count_nonzero(summary.sizes) > 1 and len(summary.numeric) > 1:
         yield _profiles(findings, summary)
@@ -93,13 +103,9 @@ def _map(findings: Findings, summary: Summary) -> Picture:
         ]
     if len(table.features) > 2 or table.levels:
         cloud = _as_measured(cloud, findings, summary)
-        cloud = principal(cloud, min(2, cloud.points.shape[1])).of(cloud)
-        parts.append(
-            Text(
-                "the features are flattened so that similar rows lie close together",
-                "各项特征已压缩到平面上，点越近表示越相似",
-            )
-        )
+        view = principal(cloud, min(2, cloud.points.shape[1]))
+        cloud = view.of(cloud)
+        parts.append(FLATTENED if view.shares.sum() >= FAITHFUL else FLATTENED_WITH_LOSS)
     if len(findings.outliers):
         parts.append(Text("× is an outlier, drawn at the edge if it lies far beyond", "× 是离群值，过远的画在图的边缘"))
     english, chinese = zip(*parts, strict=True)

@@ -8,7 +8,7 @@ from xpcluster._text import Text
 
 DIGITS = 3  # Of a feature's spread: enough to tell clusters apart, and no more.
 PLAIN = (1e-5, 1e15)  # Outside this range the zeros cannot be counted by eye.
-NOISE = 1e-9  # A mean this small beside the spread is rounding error.
+NOISE = 1e-13  # A mean this small beside the spread is rounding error.
 MOST_DIGITS = 15  # All that float64 holds.
 NONE = "–"
 

@@ -68,12 +68,16 @@ def value_of(findings: Findings, summary: Summary, column: int, value: float) ->
     feature = findings.table.features[column]
     if (levels := findings.table.levels.get(feature)) is not None:
         return name(levels[int(value)]) if 0 <= value < len(levels) else numbers.NONE
-    text = numbers.number(value, summary.spread[column]) if summary.spread[column] else numbers.exact(np.float64(value))
+    spread = summary.spread[column]
+    constant = not spread and value == summary.overall[column]
+    text = numbers.exact(np.float64(value)) if constant else numbers.number(value, spread)
     return text + "%" * (feature in findings.table.percents)
 
 
 def usual_of(findings: Findings, summary: Summary, column: int) -> str:
     """A feature's overall mean, or its commonest text."""
+    if not summary.total:
+        return numbers.NONE
     counts = summary.counts.get(column)
     return value_of(findings, summary, column, summary.overall[column] if counts is None else counts.sum(0).argmax())
 
@@ -82,9 +86,9 @@ def portraits(findings: Findings, summary: Summary) -> list[Portrait]:
     found, scores = [], summary.scores
     for code, (size, typical) in enumerate(zip(summary.sizes, findings.typical, strict=True)):
         traits = _traits(findings, summary, code, scores[code].copy()) if size else []
-        headline = _headline(traits) if size < summary.total else Text("All the rows", "全部数据")
+        headline = Text("All the rows", "全部数据") if 0 < size == summary.total else _headline(traits)
         row = None if typical is None else _row(findings, typical)
-        found.append(Portrait(code + 1, int(size), size / summary.total, headline, traits, row))
+        found.append(Portrait(code + 1, int(size), size / max(summary.total, 1), headline, traits, row))
     return found
 
 

@@ -48,6 +48,9 @@ def summarize(findings: Findings) -> Summary:
         if name in table.levels
     }
     clustered = np.flatnonzero(findings.labels)
+    numeric = np.setdiff1d(np.arange(d), list(counts))
+    if not len(clustered):  # Every row may be beyond a saved model's reach.
+        return Summary(sizes, np.full((k, d), np.nan), np.full(d, np.nan), np.zeros(d), numeric, counts)
     pilot = X[clustered[:: max(1, len(clustered) // PILOT_ROWS)]].astype(np.float64)
     # Measured from a row in units of the range: squares of timestamps lose the spread, and those of 1e-200 vanish.
     origin = pilot[0]
@@ -67,4 +70,4 @@ def summarize(findings: Findings) -> Summary:
     mean = sums.sum(axis=0) / len(clustered)
     spread = np.sqrt(np.maximum(squares / len(clustered) - mean**2, 0)) * unit
     means = origin + sums / np.where(sizes, sizes, np.nan)[:, None] * unit
-    return Summary(sizes, means, origin + mean * unit, spread, np.setdiff1d(np.arange(d), list(counts)), counts)
+    return Summary(sizes, means, origin + mean * unit, spread, numeric, counts)

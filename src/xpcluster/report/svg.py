@@ -17,8 +17,8 @@ from xpcluster.plot._lettering import width
 
 POINTS_PER_INCH = 72
 WIDTH = 360  # In points, about a phone's width in pixels; a wider page shows two figures side by side.
-EM = 10
-TOP, RIGHT, BOTTOM = 16, 18, 38  # Room for a power of ten, half of the last tick, and ticks with a title.
+EM = 11
+TOP, RIGHT, BOTTOM = 18, 20, 42  # Room for a power of ten, half of the last tick, and ticks with a title.
 DPI = 170  # Of dense points: two pixels for each one on the screen.
 STYLE: dict[str, Any] = {
     "svg.fonttype": "none",

@@ -22,12 +22,15 @@ STRONG, REASONABLE = 0.7, 0.5  # Kaufman and Rousseeuw's readings of a mean silh
 TINY_ROWS = 5  # An average of fewer rows says little.
 TINY_SHARE = 0.05  # Of the size that each cluster would have if all were equal.
 SHAKY_AGREEMENT = 0.8  # Below this, one row in five changes cluster with the method.
+MANY_OUTLIERS = 0.1  # More than this share cannot be typing errors.
 MOST_LISTED = 8
 
 
 def title(findings: Findings, summary: Summary) -> Text:
     rows, k = numbers.rows(summary.total), int(np.count_nonzero(summary.sizes))
     verb = "falls" if summary.total == 1 else "fall"
+    if not k:
+        return Text("No row fits any cluster", "没有数据能归入任何一类")
     if k < findings.k:
         return Text(
             f"{rows.en} {verb} into {k} of {findings.k} clusters", f"{rows.zh}数据归入 {findings.k} 类中的 {k} 类"
@@ -81,8 +84,8 @@ def _votes(choice: Choice) -> Iterator[Text]:
 def omissions(findings: Findings) -> Iterator[tuple[str, Text]]:
     """Rows that are in no cluster, each kind with the ID of the part of the page that lists them."""
     if count := len(findings.outliers):
-        rows, verb = numbers.rows(count), "was" if count == 1 else "were"
-        english = f"Another {rows.en}, far from every cluster, {verb} set aside."
+        rows, verb = numbers.rows(count), "row was" if count == 1 else "rows were"
+        english = f"{count:,}{' more' * (count < len(findings.labels))} {verb} set aside as far from every cluster."
         yield "outliers", Text(english, f"另有 {rows.zh}远离所有类别，已作为离群值单独列出。")
     if count := len(findings.table.skipped):
         rows, verb = numbers.rows(count), "was" if count == 1 else "were"
@@ -115,6 +118,12 @@ def cautions(findings: Findings, summary: Summary) -> Iterator[Text]:
             "The structure is weak. These clusters may only cut up one continuous cloud, "
             "so treat them as a convenient division and not as natural groups.",
             "聚类结构较弱。这些类别可能只是把连成一片的数据人为切开，可作为一种划分方式参考，不宜当作天然存在的群体。",
+        )
+    if findings.model_file is not None and (far := 1 - summary.total / len(findings.labels)) > MANY_OUTLIERS:
+        yield Text(
+            f"{numbers.percent(far)} of the rows are far from all of the model's centres. "
+            "Check that this file has the same units as the one that the model was made from.",
+            f"有 {numbers.percent(far)} 的数据远离模型的所有中心，请核对本文件与建模时所用数据的单位是否一致。",
         )
     tiny = np.flatnonzero((sizes > 0) & (sizes < max(TINY_ROWS, TINY_SHARE * summary.total / k))) + 1
     if len(tiny) and k > 1:
