@@ -70,3 +70,6 @@ class Table:
     sheet: str | None
     language: Language
     original: Original
+
+    def __repr__(self) -> str:
+        return f"Table({len(self.X)} rows, {len(self.features)} features, {len(self.skipped)} skipped)"

@@ -1,0 +1,63 @@
+"""A text file's bytes as UTF-8."""
+
+import codecs
+import mmap
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+import chardet
+import numpy as np
+
+from xpcluster._text import Refusal
+
+Bytes: TypeAlias = bytes | mmap.mmap
+
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
+MAPPED_BYTES = 1 << 22  # A larger file is mapped: copying it would take as long as parsing it.
+SAMPLE_BYTES = 1 << 17
+
+
+class Decoded(NamedTuple):
+    data: Bytes
+    path: Path  # Of the file that `data` maps, if it is mapped.
+
+
+def decode(path: Path, encoding: str | None) -> Decoded:
+    with path.open("rb") as file:
+        large = path.stat().st_size > MAPPED_BYTES
+        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if large else file.read()
+    encoding = (
+        encoding
+        or chardet.detect(_telling_part(data), max_bytes=2 * SAMPLE_BYTES, include_encodings=ENCODINGS)["encoding"]
+    )
+    if encoding is None:
+        raise Refusal(
+            "the file is damaged, or not a table: it is neither text nor xlsx, xls, ods, Parquet, npy or mat",
+            "文件已损坏或不是表格：它既不是文本，也不是 xlsx、xls、ods、Parquet、npy 或 mat",
+        )
+    try:
+        if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
+            return Decoded(data, path)
+        return Decoded(str(data, encoding).encode(), path)
+    except LookupError:
+        raise Refusal(
+            f'"{encoding}" (--encoding) is no known encoding', f"无法识别编码“{encoding}”（--encoding）"
+        ) from None
+    except UnicodeError as error:
+        raise not_text(encoding) from error
+
+
+def not_text(encoding: str) -> Refusal:
+    return Refusal(
+        f"the file is not valid {encoding} text throughout; name its encoding with --encoding, or save it as UTF-8",
+        f"文件内容不全是有效的 {encoding} 文本；请用 --encoding 指定编码，或另存为 UTF-8",
+    )
+
+
+def _telling_part(data: Bytes) -> bytes:
+    """The lines around the first byte that is not ASCII, which may be a million rows down."""
+    codes = np.frombuffer(data, np.uint8)
+    starts = range(0, len(codes), SAMPLE_BYTES)
+    start = next((start for start in starts if codes[start : start + SAMPLE_BYTES].max() > 127), 0)
+    start = 0 if b"\0" in data[:SAMPLE_BYTES] else data.rfind(b"\n", 0, start) + 1  # Zeros: UTF-16, or binary.
+    return data[start : start + 2 * SAMPLE_BYTES]

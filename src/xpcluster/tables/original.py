@@ -1,0 +1,80 @@
+"""The user's own cells, to be written out again."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from xpcluster._arrays import HostArray
+from xpcluster.tables.cells import Block, Source
+from xpcluster.tables.layout import Layout
+from xpcluster.tables.table import Cell
+
+# No zeros in front, and no more digits than a spreadsheet keeps.
+WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")
+FRACTION = {mark: re.compile(rf"-?(0|[1-9][0-9]{{0,14}})(\{mark}[0-9]{{1,20}})?([eE][-+]?[0-9]+)?") for mark in ".,"}
+
+
+@dataclass(frozen=True)
+class SourceCopy:
+    source: Source
+    block: Block
+    mask: HostArray  # Of the records in the block.
+    names: list[str]
+    layout: Layout
+    marks: dict[int, str | None]  # The decimal mark of each column whose text stands for numbers.
+
+    @property
+    def height(self) -> int:
+        return int(self.block.rows[-1])
+
+    @property
+    def width(self) -> int:
+        return self.block.width
+
+    @property
+    def header_row(self) -> int | None:
+        return self.layout.header_row
+
+    def rows(self) -> Iterator[tuple[int, list[Cell]]]:
+        last = 0
+        for number, row in self.source.rows():
+            if number > self.height:
+                break
+            yield from ((blank, [None] * self.width) for blank in range(last + 1, number))
+            cells: list[Cell] = [None if cell == "" else cell for cell in row[: self.width]]
+            cells += [None] * (self.width - len(cells))
+            if not self.source.typed and number > self.layout.after:
+                for j, mark in self.marks.items():
+                    cells[j] = _as_number(cells[j], mark)
+            yield (last := number), cells
+        yield from ((blank, [None] * self.width) for blank in range(last + 1, self.height + 1))
+
+    def records(self) -> tuple[HostArray, pl.DataFrame]:
+        if (frame := self.source.frame) is None:
+            columns = [self._column(j) for j in range(self.width)]
+        else:
+            columns = frame.filter(self.mask).get_columns()
+        return self.block.rows[self.mask], pl.DataFrame(dict(zip(self.names, columns, strict=True)))
+
+    def _column(self, j: int) -> pl.Series:
+        """Numbers if every record has one or nothing; else text."""
+        numbers, texts = self.block.numbers.get(j), self.block.texts.get(j)
+        if numbers is None or (texts is not None and texts.filter(self.mask).count()):
+            return self.block.text(j).filter(self.mask)
+        numbers = numbers.filter(self.mask)
+        whole = numbers.cast(pl.Int64, strict=False)
+        return whole if whole.null_count() == numbers.null_count() and (whole == numbers).all() else numbers
+
+
+def _as_number(cell: Cell, mark: str | None) -> Cell:
+    if not isinstance(cell, str):
+        return cell
+    text = cell.strip()
+    if WHOLE.fullmatch(text):
+        return int(text)
+    if mark and FRACTION[mark].fullmatch(text) and math.isfinite(number := float(text.replace(",", "."))):
+        return number
+    return cell

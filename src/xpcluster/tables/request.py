@@ -1,0 +1,115 @@
+"""The caller's options, and the columns that they name."""
+
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from xpcluster._text import Refusal
+
+Fill: TypeAlias = str | Mapping[str, float] | None
+
+MOST_LISTED = 40  # Names in a message: a few lines of a terminal.
+LONGEST_QUOTE = 40  # Enough of a cell to find it by.
+
+
+@dataclass(frozen=True)
+class Request:
+    sheet: str | int | None
+    columns: list[str] | None
+    exclude: list[str]
+    id_column: str | None
+    class_column: str | None
+    text: bool
+    levels: Mapping[str, Sequence[str]]
+    fill: Fill
+    header: int | None
+    decimal: str | None
+    separator: str | None
+    encoding: str | None
+    variable: str | None
+    least_rows: int
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise Refusal('--decimal must be "." or ","', '--decimal 只能是 "." 或 ","')
+        if not isinstance(self.fill, Mapping) and self.fill not in (None, "mean", "median"):
+            raise Refusal("--fill must be mean or median", "--fill 只能是 mean 或 median")
+        if self.header is not None and self.header < 0:
+            raise Refusal("--header must be a row's number, or 0 for none", "--header 应为行号；没有表头时用 0")
+        if self.columns == []:
+            raise Refusal("--columns names no column", "--columns 没有指定任何列")
+
+
+class Picked(NamedTuple):
+    """The positions of the columns that the options name."""
+
+    features: list[int] | None
+    excluded: set[int]
+    id: int | None
+    guess_id: bool
+    classes: int | None
+    levels: dict[int, Sequence[str]]
+
+
+def pick(request: Request, names: Sequence[str], first: int = 0) -> Picked:
+    """`first` is the position of the table's first column, which a user calls 1."""
+    find = _Finder(names, first)
+    no_id = request.id_column is not None and request.id_column.lower() == "none" and request.id_column not in names
+    id_ = None if request.id_column is None or no_id else find(request.id_column, "--id")
+    classes = None if request.class_column is None else find(request.class_column, "--classes")
+    excluded = {find(name, "--exclude") for name in request.exclude}
+    features = None
+    if request.columns is not None:
+        named = dict.fromkeys(find(name, "--columns") for name in request.columns)
+        features = [j for j in named if j not in excluded]
+        if both := [names[j] for j in features if j in (id_, classes)]:
+            raise Refusal(
+                f'column "{both[0]}" cannot be a feature and also the ID or the classes; take it out of --columns',
+                f"列“{both[0]}”不能既是特征又是编号或已知类别；请把它从 --columns 中去掉",
+            )
+    levels = {find(name, "--columns"): texts for name, texts in request.levels.items()}
+    return Picked(features, excluded, id_, request.id_column is None, classes, levels)
+
+
+class _Finder:
+    def __init__(self, names: Sequence[str], first: int) -> None:
+        self.names, self.first = names[first:], first
+        self.exact = {name: j for j, name in enumerate(names)}
+        self.alike: dict[str, list[int]] = {}
+        for j, name in enumerate(names):
+            self.alike.setdefault(folded(name), []).append(j)
+
+    def __call__(self, name: str, option: str) -> int:
+        if name in self.exact:
+            return self.exact[name]
+        key = folded(str(name))
+        if len(alike := self.alike.get(key, [])) == 1:
+            return alike[0]
+        if (number := counted(key, len(self.names))) is not None:
+            return self.first + number
+        raise Refusal(
+            f'there is no column "{name}" ({option}); the columns are {listing(self.names)}',
+            f"找不到列“{name}”（{option}）；现有的列是：{listing(self.names)}",
+        )
+
+
+def folded(name: str) -> str:
+    """A name without its case, spaces and full-width forms."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def counted(text: str, count: int) -> int | None:
+    """The position, from 0, that a number from 1 to `count` stands for."""
+    fits = text.isdecimal() and len(text) <= len(str(count)) and 1 <= int(text) <= count
+    return int(text) - 1 if fits else None
+
+
+def listing(names: Sequence[str]) -> str:
+    return ", ".join([*names[:MOST_LISTED], "…"] if len(names) > MOST_LISTED else names)
+
+
+def quoted(cell: str) -> str:
+    """A cell on one short line, with no control characters to upset a terminal."""
+    line = "".join(letter for letter in " ".join(cell[: 4 * LONGEST_QUOTE].split()) if letter.isprintable())
+    return line if len(line) <= LONGEST_QUOTE else line[: LONGEST_QUOTE - 1] + "…"

@@ -1,0 +1,124 @@
+"""What separates the cells of a text file, and the splitting of its lines."""
+
+import csv
+import re
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from xpcluster._text import Refusal
+
+SPACES = " "
+CANDIDATES = "\t;|,，；"  # A tie goes to the earlier: commas are also found inside numbers.
+SPELT = {"tab": "\t", "\\t": "\t", "space": SPACES, "whitespace": SPACES, "comma": ",", "semicolon": ";"}
+NONE = "\x1f"  # For a file of one column.
+TRIED_CELLS = 12  # Of each line.
+STEADY = 0.8  # A separator that splits fewer lines alike than this share of what spaces do is no separator.
+NUMBER = re.compile(r"[^\w;|,]{0,3}\d[\d.,']*(?:[ \xa0\u202f]\d{3}(?!\d)[\d.,]*)*(?:[eE][-+]?\d+)? ?[^\d\t;|,]{0,3}")
+TWO_CELLS = re.compile(r"\d[\t;|]|[\t;|][-+]?\d|^[-+\d.]+ +[-+]?\d[\d.]*$")
+COMMENT = re.compile(r"\s*(%|#|//)")
+
+
+class Fit(NamedTuple):
+    numbers: int  # Cells that look like one number, less those that look like two cells.
+    lines: int  # Those with the commonest count of cells.
+    width: int
+    glued: bool
+
+
+def split(lines: Iterable[str], separator: str, padded: bool = False) -> Iterator[tuple[int, list[str]]]:
+    """Each row with the number of the line that it starts on. `padded` if a space comes before opening quotes.
+
+    A quote that is not closed properly is an ordinary letter, and does not swallow the lines after it.
+    """
+    source, again, number = iter(lines), deque[str](), 1
+    taken: list[str] = []
+
+    def feed() -> Iterator[str]:
+        while (line := again.popleft() if again else next(source, None)) is not None:
+            taken.append(line)
+            yield line
+
+    while True:
+        try:
+            for row in csv.reader(feed(), delimiter=separator, skipinitialspace=padded, strict=True):
+                yield number, row
+                number += len(taken)
+                taken.clear()
+            return
+        except csv.Error:
+            yield number, taken[0].rstrip("\r\n").split(separator)
+            again.extendleft(reversed(taken[1:]))
+            number += 1
+            taken.clear()
+
+
+def split_spaces(line: str, width: int) -> list[str]:
+    """The cells between runs of spaces. A comment or a title stays whole, and names may hold single spaces."""
+    if COMMENT.match(line):
+        names = line.strip()[1:].split()
+        is_header = line.lstrip().startswith("#") and len(names) == width  # As NumPy writes it.
+        return names if is_header else [line.strip().replace("\t", " ")]
+    line = line.partition(" % ")[0].partition(" # ")[0] if line.lstrip()[:1] in "+-.0123456789" else line
+    cells = re.findall(r'"[^"]*"|\S+', line) if '"' in line else line.split()
+    if len(cells) == width or not width:
+        return cells
+    if len(wide := re.split(r"\s{2,}|\t", line.strip())) == width:
+        return wide
+    return cells if len(cells) == width - 1 or any(map(NUMBER.fullmatch, cells)) else [" ".join(cells)]
+
+
+def given_separator(name: str) -> str:
+    separator = SPELT.get(name.lower(), name)
+    if len(separator) != 1 or separator in '"\r\n':
+        raise Refusal("--separator must be one character, tab or space", "--separator 应为单个字符、tab 或 space")
+    return separator
+
+
+def find_separator(lines: list[str], decimal: str | None) -> str:
+    lines = [line for line in lines if not COMMENT.match(line)] or lines
+    text = "".join(lines)
+    fits = {mark: fit(lines, mark) for mark in CANDIDATES if mark in text}
+    if decimal == "," and '"' not in text:
+        fits.pop(",", None)
+    filled = sum(bool(line.strip()) for line in lines)
+    fits = {mark: found for mark, found in fits.items() if found.width > 1}
+    best = max(fits, key=lambda mark: fits[mark][:2], default=None)
+    spaced = fit(lines, SPACES)
+    if best is None:
+        return SPACES if spaced.width > 1 and spaced.numbers > 0 and 2 * spaced.lines >= filled else NONE
+    doubtful = fits[best].glued or fits[best].lines < STEADY * spaced.lines
+    if doubtful and spaced.width > 1 and spaced[:2] > fits[best][:2]:
+        return SPACES
+    if best == "," and decimal is None:
+        _refuse_one_column(lines)
+    return best
+
+
+def fit(lines: list[str], separator: str) -> Fit:
+    if separator == SPACES:
+        rows = [split_spaces(line, 0) for line in lines if line.strip()]
+    else:
+        rows = [row for _, row in split(lines, separator, padded=True) if any(cell.strip() for cell in row)]
+    # Weighed by their digits, the rows of numbers outvote any titles and notes.
+    votes = Counter[int]()
+    for row in rows:
+        votes[len(row)] += 4 if any(re.search(r"\d", cell) for cell in row[:TRIED_CELLS]) else 1
+    width = max(votes, key=lambda count: (votes[count], count), default=0)
+    alike = [row for row in rows if len(row) == width]
+    cells = [cell.strip()[:40] for row in alike for cell in row[:TRIED_CELLS]]
+    whole = [bool(NUMBER.fullmatch(cell)) for cell in cells]
+    glued = sum(not number and bool(TWO_CELLS.search(cell)) for cell, number in zip(cells, whole, strict=True))
+    return Fit(sum(whole) - glued, len(alike), width, glued > 0)
+
+
+def _refuse_one_column(lines: list[str]) -> None:
+    """One name above lines such as 12,5 may head one column with decimal commas, or be a title over two."""
+    name, *rest = (line.strip() for line in lines if line.strip())
+    if "," not in name and not NUMBER.fullmatch(name) and all(re.fullmatch(r"-?[\d.]+(,\d+)?", line) for line in rest):
+        value = next(line for line in rest if "," in line)
+        row = [line.strip() for line in lines].index(value) + 1
+        raise Refusal(
+            f'row {row}: "{value}" may be one number or two; use --decimal "," for one, or --separator "," for two',
+            f'第 {row} 行的“{value}”可能是一个数，也可能是两个；一个用 --decimal ","，两个用 --separator ","',
+        )

@@ -1,0 +1,86 @@
+"""Refusing a workbook that would not fit in memory, before it is unpacked."""
+
+import re
+from pathlib import Path
+from typing import IO
+from xml.parsers import expat
+from zipfile import ZipFile
+
+from xpcluster._text import Refusal
+
+MOST_BYTES = 1 << 30  # Of XML. A full sheet of 1,048,576 rows by 20 columns has about three quarters of this.
+MOST_CELLS = 50_000_000  # calamine keeps 32 bytes for each cell of the rectangle from the first value to the last.
+CHUNK_BYTES = 1 << 22
+OVERLAP_BYTES = 256  # Longer than a cell's opening tag.
+# A cell that has only a format closes its own tag, and is not counted.
+WIDE_CELL = re.compile(rb""" r=["']([A-Z]{2,3})[0-9]+["'][^<>/]{0,200}>""")
+LAST_CELL = re.compile(rb""".* r=["'][A-Z]{1,3}([0-9]{1,9})["'][^<>/]{0,200}>""", re.DOTALL)
+
+
+def check_size(path: Path) -> None:
+    """For the formats that are zip files. An .xls cannot hold enough cells to matter."""
+    with ZipFile(path) as archive:
+        parts = [part for part in archive.infolist() if part.filename.lower().endswith(".xml")]
+        names = {name.lower() for name in archive.namelist()}
+        if not names & {"xl/workbook.xml", "content.xml"}:
+            raise Refusal(
+                "this zip file is not an .xlsx or .ods workbook; save the table as .xlsx or .csv",
+                "这个压缩文件不是 .xlsx 或 .ods 工作簿；请把表格另存为 .xlsx 或 .csv",
+            )
+        if (size := sum(part.file_size for part in parts)) > MOST_BYTES:
+            raise Refusal(
+                f"the workbook unpacks to {size >> 20:,} MiB, and the limit is {MOST_BYTES >> 20:,} MiB; "
+                "save the sheet as CSV or Parquet, which have no limit",
+                f"工作簿解压后有 {size >> 20:,} MiB，超过上限 {MOST_BYTES >> 20:,} MiB；"
+                "请另存为不限大小的 CSV 或 Parquet",
+            )
+        for part in parts:
+            if part.filename == "content.xml" or "worksheets/" in part.filename.lower():
+                with archive.open(part) as xml:
+                    _check_extent(*(_OdsExtent().of(xml) if part.filename == "content.xml" else _xlsx_extent(xml)))
+
+
+def _check_extent(height: int, width: int) -> None:
+    if height * width > MOST_CELLS:
+        raise Refusal(
+            f"a sheet reaches to row {height:,} and column {width:,}, and the limit is {MOST_CELLS:,} cells; "
+            "delete any stray cell far from the table (Ctrl+End finds it), or save the table as CSV",
+            f"有工作表延伸到第 {height:,} 行、第 {width:,} 列，超过 {MOST_CELLS:,} 个单元格的上限；"
+            "请删除远离表格的零散单元格（按 Ctrl+End 可找到），或把表格另存为 CSV",
+        )
+
+
+def _xlsx_extent(xml: IO[bytes]) -> tuple[int, int]:
+    """From the cells, since the size that a sheet declares is often wrong. The width is 26 at least."""
+    height, columns, chunk = 0, {b"Z"}, b""
+    while more := xml.read(CHUNK_BYTES):
+        chunk = chunk[-OVERLAP_BYTES:] + more
+        columns.update(WIDE_CELL.findall(chunk))
+        if last := LAST_CELL.match(chunk):
+            height = max(height, int(last[1]))
+    letters = max(columns, key=lambda column: (len(column), column))
+    return height, sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+class _OdsExtent:
+    """An .ods gives no addresses, but counts of how often each row and cell is repeated."""
+
+    def __init__(self) -> None:
+        self.row = self.column = self.height = self.width = 0
+
+    def of(self, xml: IO[bytes]) -> tuple[int, int]:
+        parser = expat.ParserCreate()
+        parser.StartElementHandler = self._start
+        parser.ParseFile(xml)
+        return self.height, self.width
+
+    def _start(self, tag: str, attributes: dict[str, str]) -> None:
+        if tag in ("table:table-cell", "table:covered-table-cell"):
+            self.column += int(attributes.get("table:number-columns-repeated", 1))
+            if "office:value-type" in attributes:
+                self.height, self.width = self.row, max(self.width, self.column)
+        elif tag == "table:table-row":
+            self.row, self.column = self.row + int(attributes.get("table:number-rows-repeated", 1)), 0
+        elif tag == "table:table":
+            _check_extent(self.height, self.width)
+            self.row = self.height = self.width = 0
