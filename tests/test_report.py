@@ -290,6 +290,9 @@ def browsed(tmp_path_factory):
     if CHROMIUM is None:
         pytest.skip("Chromium is not on the PATH")
     pages = {f"/{name}": render(found) for name, found in awkward_pages().items()}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("matplotlib.font_manager.get_font_names", list)
+        pages["/fontless"] = render(awkward_pages()["long"])
     # Without its policy too: escaping alone must be enough.
     pages["/bare"] = re.sub('<meta http-equiv="Content-Security-Policy"[^>]*>', "", pages["/hostile"])
     pages["/tampered"] = pages["/one"].replace("<main>", "<main><script>hacked=1</script><img src=/a>")

@@ -92,7 +92,7 @@ def draw_points(ax: Any, points: HostArray, codes: HostArray, centers: HostArray
     if not inside.all():
         ax.scatter(*_within_reach(points[~inside], members).T, s=36 * zoom, c=INK, marker="x", linewidths=1.4, **flat)
     if centers is not None:
-        area = zoom * (90 if len(centers) > MANY_STARS else 260)
+        area = zoom * (90 if len(centers) > MANY_STARS else 210)
         stars = {"s": area, "marker": "*", "edgecolors": INK, "linewidths": 0.9, "zorder": 3}
         halo = [withStroke(linewidth=3 * np.sqrt(zoom), foreground="white")]
         ax.scatter(*centers.T, c=tints[: len(centers)], path_effects=halo, **stars, **flat)

@@ -58,8 +58,9 @@ def pictures(findings: Findings, summary: Summary) -> Iterator[Picture]:
         yield Picture(
             Text("Tightness for each number of clusters", "不同类别数的紧凑程度"),
             Text(
-                "More clusters always fit more tightly, so look for the bend after which another one gains little.",
-                "类别越多，代价总是越低；曲线由陡变缓的拐点之后，再增加类别就收效不大了。",
+                "The cost sums how far rows lie from their centres and always falls with more clusters, "
+                "so look for the bend after which another one gains little.",
+                "代价衡量各行离所属中心有多远，类别越多总是越低；过了曲线的拐点，再增加类别就收效不大了。",
             ),
             drawn(lambda ax: plot.elbow(choice, ax=ax, language=language), LOW, "elbow"),
         )

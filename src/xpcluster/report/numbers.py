@@ -10,6 +10,7 @@ DIGITS = 3  # Of a feature's spread: enough to tell clusters apart, and no more.
 PLAIN = (1e-5, 1e15)  # Outside this range the zeros cannot be counted by eye.
 NOISE = 1e-13  # A mean this small beside the spread is rounding error.
 MOST_DIGITS = 15  # All that float64 holds.
+GUARD_DIGITS = 6  # Rounded to so many more first, a mean of 0.04875 shows alike however it was summed.
 NONE = "–"
 
 
@@ -22,6 +23,7 @@ def number(value: float, spread: float = 0) -> str:
     power = math.floor(math.log10(abs(value)))
     last = math.floor(math.log10(spread)) - DIGITS + 1 if spread else power - DIGITS
     last = max(min(last, power - 1), power - MOST_DIGITS + 1)
+    value = round(value, GUARD_DIGITS - last)
     plain = PLAIN[0] <= abs(value) < PLAIN[1]
     return _minus(f"{value:,.{max(0, -last)}f}" if plain else f"{value:.{power - last}e}")
 

@@ -1,5 +1,6 @@
 """What sets each cluster apart, and what is odd about each outlier, in the table's own units."""
 
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ NOTABLE = 0.5  # In standard deviations from the other rows: Cohen's "medium" di
 NAME_EMS = 36
 HEADLINE_EMS = 16
 MOST_OUTLIERS = 20
+COUNTED = re.compile(r"(?:[次天人笔月个件年]数|数量)(?:\W|$)")  # In Chinese a count is many or few, not high or low.
 
 
 class Trait(NamedTuple):
@@ -150,4 +152,5 @@ def _phrase(trait: Trait) -> Text:
     if trait.level is not None:
         level = shortened(trait.level, HEADLINE_EMS)
         return Text(f"more often “{level}” for {feature}", f"{spaced}以“{level}”居多")
-    return Text(f"higher {feature}", f"{spaced}较高") if trait.gap > 0 else Text(f"lower {feature}", f"{spaced}较低")
+    more, less = ("较多", "较少") if COUNTED.search(feature) else ("较高", "较低")
+    return Text(f"higher {feature}", spaced + more) if trait.gap > 0 else Text(f"lower {feature}", spaced + less)
