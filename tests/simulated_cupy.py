@@ -217,8 +217,8 @@ def streaming():
     import dask.array as da
     from distributed import Client
 
-    with Client(processes=False, n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"):
-        chunks = da.from_array(X, (2000, 32)).map_blocks(cupy.asarray, meta=np.empty((0, 0)))
+    with Client(processes=False, n_workers=1, threads_per_worker=1, dashboard_address="127.0.0.1:0"):
+        chunks = da.from_array(X, (2000, 32)).map_blocks(lambda chunk: __import__("cupy").asarray(chunk), meta=np.empty((0, 0)))
         check(chunks, backend="auto")
     return figures
 

@@ -1,5 +1,7 @@
 """Exact, fast clustering for NumPy and CuPy arrays."""
 
+import importlib
+
 from xpcluster._backend import backends
 from xpcluster._clusterer import FewDistinctRowsWarning
 from xpcluster._estimator import NotFittedError
@@ -17,6 +19,7 @@ from xpcluster.scores import (
     silhouette_score,
 )
 from xpcluster.selection import choose_k
+from xpcluster.tables import read_table
 
 __version__ = "0.1.0"
 __all__ = [
@@ -33,6 +36,13 @@ __all__ = [
     "davies_bouldin_score",
     "matched_accuracy",
     "pairwise_distances",
+    "read_table",
     "silhouette_samples",
     "silhouette_score",
 ]
+
+
+def __getattr__(name: str) -> object:
+    if name == "plot":  # matplotlib takes half a second to import.
+        return importlib.import_module("xpcluster.plot")
+    raise AttributeError(f"module 'xpcluster' has no attribute {name!r}")

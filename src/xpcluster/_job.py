@@ -89,8 +89,8 @@ def open_job(
     Its device is the current one meanwhile. `whole` loads a stored array, as a precomputed matrix must be.
     """
     backend, limit = _backend.requested(backend), _memory.parse_limit(memory_limit)
-    array = _checks.matrix(X, name) if coder is None else coder.encode(X)
-    chunks = getattr(array, "chunks", ())[0] if compat.is_dask_array(array) else None
+    array: Array = _checks.matrix(X, name) if coder is None else coder.encode(X)
+    chunks = array.chunks[0] if compat.is_dask_array(array) else None
     array = to_host(array) if whole and is_stored(array) else array
     given = np.empty((0, 0), array.dtype) if is_stored(array) else array
     if coder and compat.is_array_api_obj(X) and not (isinstance(X, np.ndarray) or is_stored(X)):

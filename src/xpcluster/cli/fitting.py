@@ -43,10 +43,8 @@ def fit(table: Table, settings: Settings, language: Language) -> tuple[Findings,
     labels = np.zeros(len(X), np.int32)
     labels[points.index] = np.argsort(order)[fitted.labels_] + 1
     distances = scoring.nearest(X, model, settings.machine)[1]
-    if not (settings.keep_outliers or blind) and (greatest := float(distances[~outliers].max())):
-        beyond = distances[outliers & (distances > greatest)]
-        model = replace(model, reach=min(REACH * greatest, 0.99 * float(beyond.min(initial=np.inf))))
-        model = replace(model, reach=max(model.reach or 0.0, 1.01 * greatest))
+    if not (settings.keep_outliers or blind):
+        model = replace(model, reach=_reach(scoring.remoteness(X, model, distances, settings.machine), outliers))
     findings = _findings(table, settings, language, model, labels, distances, rows)
     rival = _rival(rows, points, labels[points.index] - 1, settings) if settings.method == "both" else None
     return replace(findings, choice=choice, history=fitted.history_, rival=rival), model
@@ -63,17 +61,26 @@ def apply(model: Model, table: Table, settings: Settings, language: Language) ->
                 f"列“{name}”只在本文件和模型的原文件之一中带有 %，请统一写法",
             )
     labels, distances = scoring.nearest(table.X, model, settings.machine)
-    labels = np.where(model.reach is None or settings.keep_outliers or distances <= model.reach, labels + 1, 0)
+    labels += 1
+    if model.reach is not None and not settings.keep_outliers:
+        labels[scoring.remoteness(table.X, model, distances, settings.machine) > model.reach] = 0
     rows = Points(table.X, np.flatnonzero(labels), model.shift, model.scale).at_hand(settings.memory_limit)
     findings = _findings(table, settings, language, model, labels, distances, rows)
     return replace(findings, model_file=settings.model.name if settings.model else None)
 
 
+def _reach(distances: HostArray, outliers: HostArray) -> float | None:
+    """Short of the outliers that were found, so that the model would find them again."""
+    greatest = float(distances[~outliers].max())
+    beyond = float(distances[outliers & (distances > greatest)].min(initial=np.inf))
+    return min(REACH * greatest, (greatest + 9 * beyond) / 10) or None
+
+
 def _estimator(method: str, settings: Settings) -> Any:
-    options = {"n_init": settings.restarts, "max_iter": settings.max_iter, "random_state": settings.seed}
-    options |= settings.machine | {"metric": scoring.measure(settings.distance)}
-    options |= {"tol": settings.tol} if method == "kmeans" else {}  # type: ignore[dict-item]
-    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    options = settings.machine | {"metric": scoring.measure(settings.distance), "random_state": settings.seed}
+    options |= {"n_init": settings.restarts, "max_iter": settings.max_iter}
+    options |= {"tol": settings.tol} if method == "kmeans" else {}
+    given = {name: value for name, value in options.items() if value is not None}
     return KMeans(**given) if method == "kmeans" else KMedoids(**given)
 
 
@@ -116,12 +123,13 @@ def _centers(fitted: Any, points: Points) -> HostArray:
         return np.asarray(points.X[points.index[fitted.medoid_indices_]], float)
     centers = np.asarray(fitted.cluster_centers_, float)
     if fitted.metric in ("cosine", "correlation"):  # A direction is shown at the length and level of its rows.
-        lengths, levels, k = 0.0, 0.0, len(centers)
+        k = len(centers)
+        lengths, levels = np.zeros((2, k))
         for at in slices(*points.shape):
             block, labels = points[at], fitted.labels_[at]
             level = block.mean(axis=1) * (fitted.metric == "correlation")
-            lengths += np.bincount(labels, np.linalg.norm(block - level[:, None], axis=1), k)  # type: ignore[assignment]
-            levels += np.bincount(labels, level, k)  # type: ignore[assignment]
+            lengths += np.bincount(labels, np.linalg.norm(block - level[:, None], axis=1), k)
+            levels += np.bincount(labels, level, k)
         centers = (centers.T * lengths + levels).T / np.bincount(fitted.labels_)[:, None]
     return np.asarray(centers * points.scale + points.shift)
 

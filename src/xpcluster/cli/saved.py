@@ -26,7 +26,7 @@ class Model:
     levels: dict[str, list[str]]
     percents: list[str]
     fills: dict[str, float]
-    reach: float | None  # A row farther than this from every centre is an outlier.
+    reach: float | None  # A row whose `remoteness` is above this is an outlier.
 
     def reading(self) -> dict[str, Any]:
         """How to read a new file for it."""
@@ -60,9 +60,13 @@ def load(path: Path) -> Model:
 
 def _model(fields: dict[str, Any]) -> Model:
     model = Model(
-        *(str(fields[name]) for name in ("method", "metric", "scaling")),
+        fields["method"],
+        fields["metric"],
+        fields["scaling"],
         [str(name) for name in fields["features"]],
-        *(np.array(fields[name], float) for name in ("shift", "scale", "centers")),
+        np.array(fields["shift"], float),
+        np.array(fields["scale"], float),
+        np.array(fields["centers"], float),
         {name: [str(level) for level in levels] for name, levels in fields["levels"].items()},
         [str(name) for name in fields["percents"]],
         {name: float(value) for name, value in fields["fills"].items()},

@@ -1,5 +1,6 @@
 """How each row, and the whole, fits its clusters."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,9 +32,20 @@ def nearest(X: HostArray, model: Model, machine: dict[str, Any]) -> tuple[HostAr
     return labels, distances
 
 
+def remoteness(X: HostArray, model: Model, distances: HostArray, machine: dict[str, Any]) -> HostArray:
+    """The straight distance to the nearest centre, in the numeric features. Some metrics have no "far"."""
+    if model.metric == "euclidean":
+        return distances
+    return nearest(X, replace(model, metric="euclidean", scale=_numeric_scale(model)), machine)[1]
+
+
+def _numeric_scale(model: Model) -> HostArray:
+    return np.where(np.isin(model.features, list(model.levels)), np.inf, model.scale)
+
+
 def farthest_features(X: HostArray, outliers: HostArray, model: Model) -> HostArray:
     """For each outlier, the feature in which it is farthest from every centre."""
-    units = np.where(np.isin(model.features, list(model.levels)), np.inf, model.scale)
+    units = _numeric_scale(model)
     return np.array([(np.abs(X[row] - model.centers) / units).min(axis=0).argmax() for row in outliers], np.int64)
 
 

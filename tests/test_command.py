@@ -1,0 +1,268 @@
+"""The command, from a file to its folder of results."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from openpyxl import load_workbook
+from sklearn import metrics
+
+from xpcluster.cli import main, points, scoring, workbook
+from xpcluster.cli.outliers import find_outliers
+
+EXAMPLE = Path(__file__).parents[1] / "examples" / "customers.xlsx"
+GROUPS = np.repeat([0, 1, 2], [30, 20, 10])
+X = (
+    np.array([[20, 1000], [40, 9000], [60, 3000]])[GROUPS] + np.random.default_rng(0).normal(0, [1, 150], (60, 2))
+).round(1)
+
+
+def write(path, header="id,age,income", rows=None):
+    rows = [f"{i + 1:03},{a},{b}" for i, (a, b) in enumerate(X)] if rows is None else rows
+    Path(path).write_text("\n".join([header, *rows]) + "\n", encoding="utf-8")
+    return path
+
+
+@pytest.fixture
+def call(tmp_path, monkeypatch, capfd):
+    """Runs the command in an empty folder. Gives its JSON, or its message if it is `refused`."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("XPCLUSTER_KERNELS")
+    monkeypatch.setattr("xpcluster.report.page.render", lambda findings: "a page")
+
+    def run(*arguments, refused=False):
+        with pytest.raises(SystemExit) as ended:
+            main([*map(str, arguments), "--json"])
+        out, err = capfd.readouterr()
+        assert ended.value.code == 2 * refused, err
+        assert bool(out) != refused
+        return err if refused else json.loads(out)
+
+    return run
+
+
+def sheet(path, number=0):
+    return [list(row) for row in load_workbook(path).worksheets[number].iter_rows(values_only=True)]
+
+
+def test_the_readme_command_on_a_console_without_chinese(tmp_path):
+    command, env = [sys.executable, "-m", "xpcluster", EXAMPLE], os.environ | {"PYTHONIOENCODING": "cp1252"}
+    del env["XPCLUSTER_KERNELS"]
+    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, check=True)
+    assert "4 clusters" in done.stdout
+    assert done.stdout.index("Left out column") < done.stdout.index("Set aside")
+    assert sorted(os.listdir(tmp_path / "customers_clusters")) == ["clusters.xlsx", "model.json", "report.html"]
+    subprocess.run([*command, "--lang", "zh"], cwd=tmp_path, env=env, capture_output=True, check=True)
+    assert "聚类" in (tmp_path / "customers_clusters_2" / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_shared_tables_hold(shared, monkeypatch):
+    monkeypatch.delenv("XPCLUSTER_KERNELS")
+    command = [sys.executable, shared / "checks" / "tables.py", "--command", f"'{sys.executable}' -m xpcluster"]
+    assert subprocess.run(command, capture_output=True, text=True).stdout.strip() == "22 of 22 hold"
+
+
+def test_the_figures_are_those_of_the_z_scores(call):
+    found, Z = call(write("a.csv"), "--out", "out"), (X - X.mean(axis=0)) / X.std(axis=0)
+    assert (found["labels"], found["row_numbers"]) == ((GROUPS + 1).tolist(), list(range(2, 62)))
+    np.testing.assert_allclose(found["centers"], [X[group == GROUPS].mean(axis=0) for group in range(3)])
+    for name in ("silhouette", "calinski_harabasz", "davies_bouldin"):
+        assert found["scores"][name] == pytest.approx(getattr(metrics, f"{name}_score")(Z, GROUPS))
+    header, *rows = sheet("out/clusters.xlsx")
+    assert header == ["id", "age", "income", "cluster", "distance", "silhouette"]
+    assert rows[6][:4] == ["007", *X[6], 1]
+    middles = np.array([Z[group == GROUPS].mean(axis=0) for group in GROUPS])
+    np.testing.assert_allclose([row[4] for row in rows], np.linalg.norm(Z - middles, axis=1))
+    np.testing.assert_allclose([row[5] for row in rows], metrics.silhouette_samples(Z, GROUPS))
+    assert [row[1] for row in sheet("out/clusters.xlsx", 2)] == ["rows", 30, 20, 10]
+
+
+def test_rows_keep_their_places_and_say_why_they_have_no_cluster(call):
+    found, before = call(EXAMPLE, "--out", "out"), sheet(EXAMPLE)
+    after = sheet("out/clusters.xlsx")
+    assert [row[:7] for row in after] == before
+    assert found["sizes"] in ([71, 58, 44, 24], [72, 57, 44, 24], [72, 58, 43, 24], [72, 58, 44, 23])
+    assert [after[row - 1][7] for row in found["row_numbers"]] == found["labels"]
+    assert sorted(max(after[row - 1][3:6]) for row in found["outliers"]) == [9999, 310_000]
+    for row in found["outliers"] + [entry["row"] for entry in found["skipped"]]:
+        assert (after[row - 1][7], bool(after[row - 1][-1])) == (None, True)
+    assert call(EXAMPLE, "--keep-outliers")["outliers"] == []
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        [],
+        ["--method", "kmedoids"],
+        ["--metric", "cityblock", "--scaling", "minmax"],
+        ["--metric", "cosine", "-k", "4"],
+        ["--metric", "correlation", "-k", "4"],
+        ["--metric", "gower", "-k", "5"],
+        ["--fill", "median", "--scaling", "none", "--restarts", "2", "--max-iter", "50", "--tol", "0", "--seed", "3"],
+    ],
+)
+def test_a_saved_model_gives_the_same_rows_the_same_clusters(call, options):
+    fitted, applied = call(EXAMPLE, "--out", "out", *options), call(EXAMPLE, "--model", "out/model.json")
+    assert fitted["sizes"] == sorted(fitted["sizes"], reverse=True)
+    assert ("City" in fitted["features"]) == ("gower" in options)
+    for name in ("features", "centers", "labels", "row_numbers", "outliers"):
+        assert applied[name] == fitted[name]
+
+
+def test_gower_is_the_librarys(call):
+    import pandas as pd
+
+    from xpcluster import silhouette_score
+
+    frame = pd.DataFrame({"age": X[:, 0], "income": X[:, 1], "city": np.resize(["a", "b", "c", "c"], 60)})
+    frame.to_csv("a.csv", index=False)
+    found = call("a.csv", "--metric", "gower", "-k", "3")
+    assert found["scores"]["silhouette"] == pytest.approx(silhouette_score(frame, found["labels"], metric="gower"))
+    assert all(center in frame.to_numpy().tolist() for center in found["centers"])
+
+
+def test_a_model_of_version_1_opens_and_takes_columns_in_any_order(call):
+    model = {"format": "xpcluster-model", "version": 1, "method": "kmeans", "metric": "euclidean", "scaling": "zscore"}
+    model |= {
+        "features": ["age", "income"],
+        "shift": [30, 4000],
+        "scale": [15, 3500],
+        "centers": [[20, 1000], [40, 9000]],
+    }
+    model |= {"levels": {}, "percents": [], "fills": {"age": 41, "income": 0}, "reach": 3}
+    Path("m.json").write_text(json.dumps(model))
+    found = call(write("b.csv", "income,other,age", ["8000,1,", "900,2,22", "900000,3,22"]), "--model", "m.json")
+    assert (found["labels"], found["outliers"]) == ([2, 1], [4])
+    assert call(write("c.csv", "income,age", ["900,22"]), "--model", "m.json")["sizes"] == [1, 0]
+    assert "age" in call(write("d.csv", "income,years", ["900,22"]), "--model", "m.json", refused=True)
+    for change, cause in [({"version": 2}, "upgrade"), ({"scale": [1]}, "scale"), ({"format": None}, "format")]:
+        Path("m.json").write_text(json.dumps(model | change))
+        assert cause in call("b.csv", "--model", "m.json", refused=True)
+
+
+def test_both_methods_and_known_classes(call):
+    rows = [f"{a},{b},{'xyz'[group if i else 2]}" for i, ((a, b), group) in enumerate(zip(X, GROUPS, strict=True))]
+    found = call(write("a.csv", "age,income,kind", rows), "--method", "both", "--classes", "kind")
+    assert found["scores"]["accuracy"] == pytest.approx(59 / 60)
+    assert (found["comparison"]["agreement"], found["comparison"]["labels"]) == (1, found["labels"])
+    assert all(center in X.tolist() for center in found["comparison"]["centers"])
+
+
+def test_more_than_ten_clear_clusters_are_found(call, rng):
+    np.save(
+        "a.npy", np.repeat([[x, y] for x in range(4) for y in range(4)], 15, axis=0) + rng.normal(0, 0.05, (240, 2))
+    )
+    assert (call("a.npy")["k"], call("a.npy", "--max-k", "5")["k"] <= 5) == (16, True)
+
+
+def test_a_large_npy_file_is_not_loaded(call, monkeypatch):
+    np.save("a.npy", X)
+    expected = call("a.npy")
+    monkeypatch.setattr(points, "MOST_COPY", 0)
+    monkeypatch.setattr(points, "BLOCK_VALUES", 32)
+    found = call("a.npy", "--method", "both")
+    assert (found["labels"], found["scores"]) == (expected["labels"], pytest.approx(expected["scores"]))
+
+
+def test_text_stays_text(call):
+    texts = ["=1+1", "http://example.org", "<r><t>x</t></r>", "{=A1}", "1e5x", "\x1b[2J"]
+    rows = [f"{a},{b},{texts[i % 6]}" for i, (a, b) in enumerate(X)]
+    call(write("a.csv", "=age,income,cluster", rows), "--out", "out")
+    book = load_workbook("out/clusters.xlsx")
+    assert [row[2] for row in sheet("out/clusters.xlsx")[1:6]] == texts[:5]
+    assert sheet("out/clusters.xlsx")[0][2:4] == ["cluster", "cluster_"]
+    assert not any(cell.data_type == "f" or cell.hyperlink for page in book for row in page for cell in row)
+
+
+def test_rows_beyond_a_sheet_go_to_csv_or_if_that_would_change_them_to_parquet(call, monkeypatch):
+    monkeypatch.setattr(workbook, "SHEET_ROWS", 50)
+    call(write("a.csv"), "--out", "out")
+    assert pl.read_parquet("out/clusters.parquet").row(6)[:4] == ("007", *X[6], 1)
+    call(write("a.csv", "age,income", ["21,", *(f"{a},{b}" for a, b in X)]), "--out", "out")
+    assert pl.read_csv("out/clusters.csv")["cluster"].to_list() == [None, *(GROUPS + 1)]
+    assert sorted(os.listdir("out")) == ["clusters.csv", "clusters.xlsx", "model.json", "report.html"]
+
+
+def test_nothing_of_the_users_is_overwritten(call):
+    call(write("a.csv"), "--out", "out")
+    assert "overwrite" in call("out/clusters.xlsx", "--out", "out", refused=True)
+    assert "overwrite" in call("a.csv", "--model", "out/model.json", "--out", "out", refused=True)
+    assert "folder" in call("a.csv", "--out", "a.csv/results", refused=True)
+    os.utime("out/clusters.xlsx", (0, os.stat("out/model.json").st_mtime + 60))
+    assert "edited" in call("a.csv", "--out", "out", refused=True)
+    Path("report.html").write_text("mine")
+    assert "not from xpcluster" in call("a.csv", "--out", ".", refused=True)
+
+
+def test_outputs_appear_whole_or_not_at_all(call, monkeypatch):
+    call(write("a.csv"), "--out", "old")
+    before = {path: path.read_bytes() for path in Path("old").iterdir()}
+
+    def fail(findings):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("xpcluster.report.page.render", fail)
+    for out in ("old", "new"):
+        assert "No space" in call("a.csv", "-k", "2", "--out", out, refused=True)
+    assert sorted(os.listdir()) == ["a.csv", "old"]
+    assert {path: path.read_bytes() for path in Path("old").iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["-k", "61"], "different rows"),
+        (["--method", "kmeans", "--metric", "gower"], "--method kmedoids"),
+        (["--memory-limit", "lots"], "memory_limit"),
+        (["--model", "none.json"], "none.json"),
+        (["--model", "none.json", "-k", "2"], "-k"),
+        (["--columns", "age，height", "--lang", "zh"], "height"),
+    ],
+)
+def test_bad_options_are_refused_by_name(call, options, cause):
+    assert cause in call(write("a.csv"), *options, refused=True)
+    assert os.listdir() == ["a.csv"]
+
+
+def test_estimated_silhouettes_are_close(rng, monkeypatch):
+    labels = rng.integers(3, size=3000)
+    rows = rng.standard_normal((3000, 4)) + 2 * np.eye(4)[labels]
+    monkeypatch.setattr(scoring, "SILHOUETTE_WORK", 1)
+    widths, estimated = scoring.silhouettes(rows, labels, "euclidean", {})
+    assert estimated
+    np.testing.assert_allclose(widths, metrics.silhouette_samples(rows, labels), atol=0.06)
+
+
+def set_aside(rows):
+    return np.flatnonzero(find_outliers(rows, np.ones(rows.shape[1], bool), {})).tolist()
+
+
+def three_groups(rng, n):
+    return np.array([[1, 1, 3], [2, 3, 1], [3, 1.5, 2]])[rng.integers(3, size=n)] + rng.normal(0, 0.06, (n, 3))
+
+
+@settings(max_examples=25)
+@given(st.integers(60, 900), st.integers(0, 999))
+def test_slips_are_set_aside_and_a_small_group_is_not(n, seed):
+    rows = three_groups(rng := np.random.default_rng(seed), n)
+    rows[0, 0], rows[1, 1], rows[2, 2] = 10 * rows[0, 0], -99, 1e12
+    assert set_aside(rows) == [0, 1, 2]
+    rows = three_groups(rng, n)
+    rows[:4] = rng.normal([30, 20, 2], [1, 1, 0.06], (4, 3))
+    assert set_aside(rows) == []
+
+
+@pytest.mark.parametrize(
+    "draw", ["lognormal(0, 1", "lognormal(0, 2", "pareto(1.5", "exponential(1", "poisson(0.5", "binomial(1, 0.02"]
+)
+def test_an_ordinary_tail_is_seldom_taken_for_outliers(rng, draw):
+    name, numbers = draw.split("(")
+    tables = (getattr(rng, name)(*json.loads(f"[{numbers}]"), (200, 3)).astype(float) for _ in range(40))
+    assert sum(bool(set_aside(rows)) for rows in tables) <= 2
