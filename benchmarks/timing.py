@@ -1,10 +1,16 @@
 """Timing side by side, and printing the results as a Markdown table."""
 
+import ctypes
+import multiprocessing
 import os
 import platform
 import statistics
+import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +35,38 @@ def best_times(
             wait()
             times[name] = min(times[name], time.perf_counter() - began)
     return times, results
+
+
+def in_new_process(work: Callable[[], Any]) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(work).result()
+
+
+@contextmanager
+def peak_memory() -> Iterator[Callable[[], int]]:
+    """Gives a function for the most bytes that the process held beyond those at the start, mapped files apart."""
+    import psutil
+
+    process, done = psutil.Process(), threading.Event()
+
+    def held() -> int:
+        memory = process.memory_info()
+        return memory.rss - getattr(memory, "shared", 0)
+
+    def watch() -> None:
+        while not done.wait(0.002):
+            marks.append(held())
+
+    if hasattr(libc := ctypes.CDLL(None) if sys.platform == "linux" else None, "malloc_trim"):
+        libc.malloc_trim(0)  # Or what a warm-up freed would be used again unseen.
+    marks, watcher = [held()], threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield lambda: max(marks) - marks[0]
+    finally:
+        marks.append(held())
+        done.set()
+        watcher.join()
 
 
 def made(workloads: dict[str, Workload], names: list[str]) -> Iterator[tuple[str, Any, int]]:

@@ -13,14 +13,12 @@ import pickle
 import sys
 import threading
 import types
-import weakref
 
 import numpy as np
 import pytest
 
-reads, uploads, alive = [], [], weakref.WeakValueDictionary()
+reads, uploads, shortages = [], [], []
 ORDER = threading.Lock()
-room = {"bytes": float("inf"), "failures": 0}
 
 
 class Device(contextlib.nullcontext):
@@ -57,11 +55,6 @@ class ndarray:
 
     def __init__(self, values):
         self.values = values
-        if values.base is None and values.nbytes > 2000 and room["bytes"] < float("inf"):  # A pool has small change.
-            if sum(array.nbytes for array in list(alive.values())) + values.nbytes > room["bytes"]:
-                room["failures"] += 1
-                raise MemoryError("out of memory on the card")
-            alive[id(values)] = values
 
     def __array__(self, *_, **__):
         raise TypeError("implicit conversion to a NumPy array")
@@ -183,6 +176,9 @@ def set_up():
     class Card(Interpreter):
         def launch(self, kernel, programs, *args, **options):
             launches.append(kernel)
+            if len(launches) in shortages:
+                shortages.remove(len(launches))
+                raise MemoryError("out of memory on the card")
             super().launch(kernel, programs, *unwrap(args), **options)
 
     card = Card(patch)
@@ -192,11 +188,11 @@ def set_up():
 
 def streaming():
     """Rows on the host, of which the card holds only a float16 copy; then a card that runs out in mid-fit."""
-    cupy, _ = set_up()
+    cupy, launches = set_up()
     import xpcluster as xc
 
     rng = np.random.default_rng(0)
-    X = rng.standard_normal((3000, 32)) + 2 * rng.standard_normal((3, 32))[rng.integers(3, size=3000)]
+    X = rng.standard_normal((1000, 32)) + 0.6 * rng.standard_normal((3, 32))[rng.integers(3, size=1000)]
     options, marks = {"init": X[:3], "tol": 0, "max_iter": 4}, []
     expected = xc.KMeans(3, backend="numpy", **options).fit(X)
 
@@ -208,17 +204,24 @@ def streaming():
     check(X, memory_limit=X.nbytes, callback=lambda *_: marks.append(sum(uploads)))
     figures = {"share sent in the last iteration": (marks[-1] - marks[-2]) / X.nbytes}
     check(X, memory_limit=X.nbytes // 2)
-    for name, data, limit in (("streamed", X, X.nbytes), ("resident", cupy.asarray(X), None)):
-        room.update(bytes=1e12, failures=0)
-        check(data, memory_limit=limit, callback=lambda *_: room.update(bytes=150_000))
-        figures[f"shortages, {name}"] = room["failures"]
-    room["bytes"] = float("inf")
+    figures["shortages"] = 0
+    for data, limit in ((X, X.nbytes), (cupy.asarray(X), None)):
+        marks.clear()
+
+        def run_short(*_):
+            marks.append(len(launches))
+            shortages.extend([len(launches) + 4, len(launches) + 11] if len(marks) == 2 else [])
+
+        check(data, memory_limit=limit, callback=run_short)
+        figures["shortages"] += 2 - len(shortages)
 
     import dask.array as da
     from distributed import Client
 
     with Client(processes=False, n_workers=1, threads_per_worker=1, dashboard_address="127.0.0.1:0"):
-        chunks = da.from_array(X, (2000, 32)).map_blocks(lambda chunk: __import__("cupy").asarray(chunk), meta=np.empty((0, 0)))
+        chunks = da.from_array(X, (700, 32)).map_blocks(
+            lambda chunk: __import__("cupy").asarray(chunk), meta=np.empty((0, 0))
+        )
         check(chunks, backend="auto")
     return figures
 

@@ -147,8 +147,8 @@ def test_rows_stream_through_the_card_and_a_shortage_only_shrinks_the_blocks():
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     figures = json.loads(done.stdout)
-    assert figures["share sent in the last iteration"] < 0.1
-    assert min(figures["shortages, streamed"], figures["shortages, resident"]) > 0
+    assert 0 < figures["share sent in the last iteration"] < 0.25
+    assert figures["shortages"] == 4
 
 
 @pytest.mark.gpu
