@@ -88,7 +88,7 @@ def test_a_value_that_is_not_finite_is_named(on, make, value, word):
     [
         (X[:2], "n_clusters=3 is more than the 2 rows"),
         (X[:0], "empty"),
-        (X[:, :0], "0 features"),
+        (X[:, :0], "0 feature"),
         (X[:, 0], r"2-D.*reshape\(-1, 1\)"),
         (X[None], "3-D"),
         (X + 1j, "real numbers"),
@@ -96,7 +96,7 @@ def test_a_value_that_is_not_finite_is_named(on, make, value, word):
         (X * 1e160, "too large"),
         ([[1, 2], [3]], "equal length"),
         ([[1, 2], [3, None]], "row 1, column 1 is None"),
-        (scipy.sparse.csr_array(X), "sparse"),
+        (scipy.sparse.eye_array(100_000), "too sparse"),
         (np.ma.masked_invalid(spoilt(np.nan)), "masked value in row 17"),
         (pd.DataFrame(spoilt(np.nan), columns=["年龄", "收入"]), "row 17, column '收入'"),
         (pd.DataFrame({"x": X[:, 0], "id": "007"}), "column 'id' is '007'"),
@@ -182,7 +182,7 @@ def test_predict_checks_the_features(make):
     model = make(3).fit(pd.DataFrame(X, columns=["a", "b"]))
     with pytest.raises(ValueError, match="X has 1 features"):
         model.predict(X[:, :1])
-    with pytest.raises(ValueError, match="column 0 is 'b'"):
+    with pytest.raises(ValueError, match="same order"):
         model.predict(pd.DataFrame(X, columns=["b", "a"]))
 
 

@@ -22,15 +22,26 @@ def to_host(array: Array) -> HostArray:
     """The array as NumPy's, copied only if it is on a device."""
     if type(array) is np.ndarray:
         return array
+    array = without_bfloat16(array)
     if compat.is_dask_array(array):
         return to_host(array.compute())
+    if hasattr(array, "toarray"):
+        return to_host(array.toarray())
     if compat.is_cupy_array(array):
         return np.asarray(array.get())
     if compat.is_torch_array(array):
         return np.asarray(array.detach().cpu())
     if compat.is_array_api_obj(array) and not isinstance(array, np.ndarray | np.generic):
-        return np.from_dlpack(array, device="cpu")
+        return np.asarray(array) if compat.is_jax_array(array) else np.from_dlpack(array, device="cpu")
     return np.asarray(array)
+
+
+def without_bfloat16(array: Array) -> Array:
+    """float32 holds it exactly, and NumPy and CuPy have no such type of their own."""
+    dtype = getattr(array, "dtype", None)
+    if dtype is None or getattr(dtype, "kind", "V") != "V" or "bfloat16" not in str(dtype):
+        return array
+    return array.float() if compat.is_torch_array(array) else array.astype("float32")
 
 
 def beside(array: Array, values: Any) -> Array:

@@ -8,12 +8,13 @@ from typing import Any
 import array_api_compat as compat
 import numpy as np
 
-from xpcluster._arrays import Array, HostArray, namespace, tally, to_host
+from xpcluster._arrays import Array, HostArray, namespace, tally, to_host, without_bfloat16
 from xpcluster._kernels.block import Block
 from xpcluster._rows import Rows
 from xpcluster._rows.stored import is_stored
 
 _NUMBERS = ("bool", "integral", "real floating")
+FEW_VALUES, MOST_DENSE_VALUES, LEAST_DENSITY = 1 << 22, 10**9, 0.01  # A billion take a second or two a pass.
 
 
 def whole_number(name: str, value: object, least: int = 1) -> int:
@@ -75,9 +76,11 @@ def opened(X: Any) -> Any:
 def matrix(X: Any, name: str = "X") -> Array:
     """X as a two-dimensional array of real numbers, not copied if it is one."""
     if hasattr(X, "nnz") or getattr(X, "is_sparse", False) is True:
-        raise TypeError(
-            f"{name} is sparse, and sparse input is not supported; pass {name}.toarray() if that fits in memory"
-        )
+        X = _densified(X, name)
+    if hasattr(X, "collect_schema"):  # polars would turn dates into numbers.
+        for column, kind in X.collect_schema().items():
+            if kind.is_temporal() or kind.is_nested():
+                raise TypeError(f"{name} must hold real numbers, but column {column!r} is {kind}; drop the column")
     if np.ma.is_masked(X):
         first = np.argwhere(np.ma.getmaskarray(X))[0]
         raise ValueError(f"{name} has a masked value in row {first[0]}; fill it in or drop the row")
@@ -88,11 +91,26 @@ def matrix(X: Any, name: str = "X") -> Array:
     table_shape(array, name)
     if isinstance(array, np.ndarray) and array.dtype.kind == "O":
         return _numbers_in(array, name, column_names(X))
+    if "complex" in str(array.dtype):
+        raise ValueError(f"Complex data not supported: {name} must hold real numbers, but its type is {array.dtype}")
     if (isinstance(array, np.ndarray) and array.dtype.kind not in "biuf") or not namespace(array).isdtype(
         array.dtype, _NUMBERS
     ):
         raise TypeError(f"{name} must hold real numbers, but its type is {array.dtype}")
     return array
+
+
+def _densified(X: Any, name: str) -> Any:
+    """SciPy's sparse rows are worked on as dense ones, a block at a time."""
+    if not type(X).__module__.startswith("scipy."):
+        raise TypeError(f"{name} is sparse, and of sparse input only SciPy's is supported; pass a dense array")
+    table_shape(X, name)
+    if (size := math.prod(X.shape)) > max(MOST_DENSE_VALUES, X.nnz / LEAST_DENSITY):
+        raise ValueError(
+            f"{name} is too sparse: its {X.nnz:,} values would be worked on as {size:,}; "
+            "reduce its columns first, as scikit-learn's TruncatedSVD does"
+        )
+    return X.toarray() if size <= FEW_VALUES else X.tocsr()
 
 
 def row_count(X: Any) -> int:
@@ -103,16 +121,20 @@ def row_count(X: Any) -> int:
 
 def table_shape(array: Array, name: str) -> None:
     if len(array.shape) != 2:
-        advice = f"; use {name}.reshape(-1, 1) for one feature or {name}.reshape(1, -1) for one row"
+        advice = f". Reshape your data: {name}.reshape(-1, 1) for one feature, or {name}.reshape(1, -1) for one row"
         shape = f"is {len(array.shape)}-D with shape {tuple(array.shape)}{advice if len(array.shape) == 1 else ''}"
         raise ValueError(f"{name} must be 2-D, a row for each sample, but {shape}")
     if 0 in array.shape:
-        raise ValueError(f"{name} is empty: it has {array.shape[0]} rows (samples) and {array.shape[1]} features")
+        lacking = "feature" if array.shape[0] else "sample"
+        raise ValueError(
+            f"{name} is empty: 0 {lacking}(s) (shape={tuple(array.shape)}) while a minimum of 1 is required."
+        )
 
 
 def _array(values: Any, name: str) -> Array:
     if compat.is_torch_array(values):
-        return values.detach()  # No result should carry a gradient.
+        values = values.detach()  # No result should carry a gradient.
+    values = without_bfloat16(values)
     if compat.is_dask_array(values):
         return to_host(values)
     if compat.is_array_api_obj(values) and not isinstance(values, np.ndarray | np.generic):
@@ -140,7 +162,7 @@ def _numbers_in(cells: HostArray, name: str, columns: list[Any] | None) -> HostA
             row = next(row for row, cell in enumerate(cells[:, column]) if type(cell) in wrong)
             raise TypeError(
                 f"{name} must hold real numbers, but {place(row, column, columns)} is {cells[row, column]!r}; "
-                "mend it or drop the column"
+                "the argument must be free of any string or object that is not a number: mend it or drop the column"
             )
         out[:, column] = cells[:, column]
     return out

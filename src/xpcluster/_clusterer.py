@@ -14,7 +14,7 @@ import numpy as np
 from xpcluster._algorithms import assignment
 from xpcluster._algorithms.results import Clustering, Iteration, Watch
 from xpcluster._arrays import Array, to_host
-from xpcluster._estimator import Estimator
+from xpcluster._estimator import Estimator, also_sklearns
 from xpcluster._gower import Coder
 from xpcluster._job import Job, open_job
 from xpcluster._kernels.metrics import GIVEN
@@ -63,7 +63,8 @@ class Clusterer(Estimator, ABC):
             rows, centers = self._fitted(X, job)
             units = replace(self._units, space=replace(rows.space, metric=metric_of(self._metric)))
             distances = assignment.distances(rows.within(units.space), centers)
-            return job.deliver_rows(job.as_float(distances if units.distance == 1 else distances * units.distance))
+            found = job.deliver_rows(job.as_float(distances if units.distance == 1 else distances * units.distance))
+        return self._framed(found, X)
 
     def score(self, X: Any, y: object = None, sample_weight: Any = None) -> float:
         """Minus the cost of X with these centres, so that higher is better."""
@@ -77,12 +78,13 @@ class Clusterer(Estimator, ABC):
     def _open_fitted(self, X: Any, sample_weight: Any) -> AbstractContextManager[Job]:
         """The job is sized up as the fit was, so the same rows get the same kernels: others may round a tie apart."""
         self._require_fit()
+        self._check_names(X)
         needs = Needs(center_copies=0 if self._units.space.metric.term == GIVEN else 4)
         return self._open(X, sample_weight, k=len(self._points), needs=needs, coder=self._coder, **self._sizing)
 
     def _fitted(self, X: Any, job: Job) -> tuple[Rows, Array]:
         """The rows and the centres, in the space of the fit."""
-        self._check_features(X, job.rows.d)
+        self._check_width(job.rows.d)
         rows = self._units.covering(job).view(job)
         blanks = rows.space.blanks - self._units.space.blanks  # No centre is a blank if the fit met none.
         return rows, rows.asarray(np.pad(self._points, [(0, 0), (0, 1)]) if blanks else self._points)
@@ -107,9 +109,11 @@ class Clusterer(Estimator, ABC):
         if result.empty:
             k = result.centers.shape[0]
             warnings.warn(
-                f"X has only {k - result.empty} distinct rows, fewer than n_clusters={k}, so some clusters are empty",
-                FewDistinctRowsWarning,
-                stacklevel=_caller_depth(),
+                # It begins as scikit-learn's does, which programs filter by.
+                f"Number of distinct clusters ({k - result.empty}) found smaller than n_clusters ({k}): "
+                f"X has only {k - result.empty} distinct rows, so some clusters are empty",
+                also_sklearns(FewDistinctRowsWarning, "ConvergenceWarning"),
+                stacklevel=caller_depth(),
             )
         costs, shifts = np.array(result.history).reshape(-1, 2).T
         self._sizing: dict[str, Any] = {"passes": job.passes, "may_be_tiny": job.tiny}
@@ -123,7 +127,7 @@ class Clusterer(Estimator, ABC):
         self._remember_features(X, job.rows.d)
 
 
-def _caller_depth() -> int:
+def caller_depth() -> int:
     """The `stacklevel` that points a warning at the first line outside this package."""
     frames = inspect.stack(0)[1:]
     return next((depth for depth, found in enumerate(frames, 1) if not found.filename.startswith(PACKAGE)), 1)

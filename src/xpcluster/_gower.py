@@ -62,6 +62,8 @@ def cells(table: Any) -> HostArray:
     """The table as an array of its own values."""
     if compat.is_array_api_obj(table := _checks.opened(table)) or is_stored(table):
         return to_host(table)
+    if hasattr(table, "get_columns"):  # polars would turn dates into numbers.
+        return np.array(table.rows(), object).reshape(table.shape)
     return np.asarray(table, None if hasattr(table, "columns") else object)
 
 
@@ -72,6 +74,13 @@ def _same_width(tables: list[list[Any]], width: int) -> None:
 
 
 def _columns(table: Any) -> list[Any]:
+    if hasattr(table, "get_columns"):
+        _checks.table_shape(table, "X")
+        # A polars Enum has an order, so its ranks stand for it.
+        return [
+            (part.to_physical() if str(part.dtype).startswith("Enum") else part).to_numpy()
+            for part in table.get_columns()
+        ]
     array = table if hasattr(table, "iloc") else cells(table)
     _checks.table_shape(array, "X")
     return [column for _, column in table.items()] if hasattr(table, "iloc") else list(array.T)

@@ -45,7 +45,9 @@ class Job:
         count = self.rows.n if self.weights is None else np.count_nonzero(self.weights)
         if k > count:
             which = "rows" if count == self.rows.n else "rows of positive weight"
-            raise ValueError(f"n_clusters={k} is more than the {count} {which} of X (n_samples={count})")
+            raise ValueError(
+                f"n_clusters={k} is more than the {count} {which} of X: n_samples={count} should be >= n_clusters"
+            )
 
     def as_float(self, array: Array) -> Array:
         xp = namespace(array)

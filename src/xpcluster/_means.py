@@ -1,5 +1,6 @@
 """What the two k-means estimators share: centres that are points of their own, which a caller may give or change."""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -7,11 +8,12 @@ import numpy as np
 
 from xpcluster import _checks
 from xpcluster._algorithms.results import Clustering
-from xpcluster._algorithms.starts import STARTS
+from xpcluster._algorithms.starts import STARTS, Start
 from xpcluster._arrays import Array, to_host
-from xpcluster._clusterer import Clusterer
+from xpcluster._clusterer import Clusterer, caller_depth
 from xpcluster._job import Job
 from xpcluster._kernels.metrics import Metric
+from xpcluster._kernels.space import Space
 from xpcluster._rows import Rows
 from xpcluster._units import Units, metric_of
 
@@ -20,6 +22,8 @@ COSTS = {"euclidean": "sqeuclidean"} | {name: name for name in ("manhattan", "ci
 
 
 class MeansClusterer(Clusterer):
+    n_init: int | str
+
     def _cost_metric(self, allowed: tuple[str, ...]) -> Metric:
         if not isinstance(self.metric, str) or self.metric not in allowed:
             raise ValueError(
@@ -28,11 +32,25 @@ class MeansClusterer(Clusterer):
             )
         return metric_of(COSTS[self.metric])
 
-    def _init(self, job: Job, units: Units, k: int, rng: np.random.Generator) -> str | Array:
+    def _init(self, job: Job, units: Units, k: int, rng: np.random.Generator) -> Start:
         """A way of seeding, or the points to start from."""
         if isinstance(self.init, str):
-            return _checks.one_of("init, unless it is an array of centres,", self.init, STARTS)
-        return units.points(_checks.centers("init", self.init, k, job.rows.d), units.view(job))
+            return _checks.one_of("init, unless it is an array of centres or a function,", self.init, STARTS)
+
+        def points(centers: Any) -> Array:
+            return units.points(_checks.centers("init", centers, k, job.rows.d), units.view(job))
+
+        def called(rows: Rows) -> Array:
+            """As in scikit-learn, it gets an array of rows and a RandomState."""
+            plain = job.as_float(to_host(rows.within(Space()).take(np.arange(rows.n))))
+            return points(self.init(plain, k, random_state=np.random.RandomState(rng.integers(2**32))))
+
+        if callable(self.init):
+            return called
+        if self.n_init not in ("auto", 1):
+            message = f"Explicit initial center position passed: performing only one init, not n_init={self.n_init}"
+            warnings.warn(message, RuntimeWarning, stacklevel=caller_depth())
+        return points(self.init)
 
     def _keep_means(self, X: Any, job: Job, units: Units, result: Clustering) -> None:
         self._keep(X, job, units, result, 1.0 if units.space.metric.unit else units.length)

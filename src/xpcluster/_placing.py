@@ -113,7 +113,6 @@ def _unwrap(array: Array, backend: str) -> Array:
     if is_stored(array):
         return Stored(array) if (view := mapped(array)) is None else view
     if compat.is_torch_array(array):
-        array = array.float() if array.dtype == namespace(array).bfloat16 else array
         if array.is_cuda and backend != "numpy" and not _backend.why_no_gpu():
             import cupy
 

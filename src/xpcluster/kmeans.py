@@ -29,8 +29,8 @@ class KMeans(MeansClusterer):
         "euclidean"; "manhattan" or "cityblock", whose centres are medians; or "cosine" or "correlation", whose
         centres are mean directions of length 1.
     init
-        "k-means++" (greedy; on a weighted sample when rows are many), "random" rows, or an array of centres in the
-        units of X.
+        "k-means++" (greedy; on a weighted sample when rows are many), "random" rows, an array of centres in the
+        units of X, or a function `init(X, n_clusters, random_state)` that gives one.
     n_init
         How many starts to try, keeping the best. "auto" is one, or without swaps up to 10 on small problems.
     n_swaps
@@ -41,7 +41,7 @@ class KMeans(MeansClusterer):
     tol
         Stop once an iteration lowers the cost by no more than this share of it. With 0, go on until no label changes.
     random_state
-        A seed or a NumPy generator. The same seed gives the same result at any thread count.
+        A seed, or a NumPy Generator or RandomState. The same seed gives the same result at any thread count.
     backend
         "numpy", "cupy", or "auto": a device array stays on its device, and a host array goes to a GPU if that pays.
     memory_limit
@@ -52,6 +52,8 @@ class KMeans(MeansClusterer):
         Called as `callback(centers, cost)` after each iteration of each start.
     verbose
         1 prints each iteration's cost, and 0 nothing. By default a long fit shows its progress on a terminal.
+    algorithm, copy_x
+        Taken for scikit-learn's sake. "lloyd" and "elkan" give the same result, and X is never copied or changed.
 
     Attributes
     ----------
@@ -61,6 +63,8 @@ class KMeans(MeansClusterer):
         The weighted sum of distances from rows to their centres, squared if they are "euclidean".
     n_iter_, history_
         How many iterations led to the result, and a record array of their `cost` and centre `shift`.
+    n_features_in_, feature_names_in_
+        The columns of X; their names only if it is a frame and they are all text.
     """
 
     def __init__(
@@ -79,6 +83,8 @@ class KMeans(MeansClusterer):
         standardize: bool = False,
         callback: Callable[[Array, float], object] | None = None,
         verbose: int | None = None,
+        algorithm: str = "lloyd",
+        copy_x: bool = True,
     ) -> None:
         self.n_clusters = n_clusters
         self.metric = metric
@@ -93,11 +99,15 @@ class KMeans(MeansClusterer):
         self.standardize = standardize
         self.callback = callback
         self.verbose = verbose
+        self.algorithm = algorithm
+        self.copy_x = copy_x
 
     def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. `y` is ignored. A row of weight 0 is labelled, but has no say."""
         k = _checks.whole_number("n_clusters", self.n_clusters)
         stop = Stopping(_checks.whole_number("max_iter", self.max_iter), _checks.non_negative("tol", self.tol))
+        _checks.one_of("algorithm", self.algorithm, ("lloyd", "elkan"))
+        _checks.flag("copy_x", self.copy_x)
         metric = self._cost_metric(tuple(COSTS))
         count, swaps = _checks.effort("n_init", self.n_init, least=1), _checks.effort("n_swaps", self.n_swaps, least=0)
         # Medians are found in histograms, of four bins at the least.

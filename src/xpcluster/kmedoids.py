@@ -159,7 +159,7 @@ def _rows_of(X: Any, job: Job, indices: HostArray, term: int) -> Array:
     if term == GIVEN:
         return None
     if term == CAPPED and isinstance(job.given, np.ndarray):
-        return _gower.cells(X.iloc[indices]) if hasattr(X, "iloc") else _gower.cells(X)[indices]
+        return _gower.cells(getattr(X, "iloc", X)[indices]) if hasattr(X, "columns") else _gower.cells(X)[indices]
     if job.given.shape[0] != job.rows.n:  # In a file, or in chunks.
         return job.as_float(to_host(job.rows.take(indices)))
     return job.as_float(take_rows(job.given, beside(job.given, indices)))

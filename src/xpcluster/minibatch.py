@@ -49,7 +49,7 @@ class MiniBatchKMeans(MeansClusterer):
     init_size
         The rows that are drawn to seed from. By default, three batches or 3 for each cluster, whichever is more.
     n_init
-        How many seedings to try, keeping the best. "auto" is 1, or 3 for "random".
+        How many seedings to try, keeping the best. "auto" is 1, or 3 for "random" or a function.
     reassignment_ratio
         A centre with less than this share of the largest cluster's rows starts again elsewhere, unless it is needed
         where it is.
@@ -119,6 +119,8 @@ class MiniBatchKMeans(MeansClusterer):
     def partial_fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
         """Take one step, with all of X as the batch. The first call seeds, and needs at least `n_clusters` rows."""
         (k, schedule), steps = self._settings(), getattr(self, "n_steps_", 0)
+        if steps:
+            self._check_names(X)
         if steps and (k != len(self._points) or self.metric != self._metric):
             raise ValueError("n_clusters and metric cannot change between calls of partial_fit; start anew with fit")
         with self._open(X, sample_weight, k=k, passes=2, needs=NEEDS) as job:
@@ -133,7 +135,9 @@ class MiniBatchKMeans(MeansClusterer):
             learnt, (cost, shift) = learn(rows, before, schedule.starved, self._rng)
             with self._watching(units, partial(units.deliver, job=job)) as watch:
                 watch(steps + 1, learnt.centers(rows), step := Iteration(cost * job.total_weight, shift))
+            names = {name: value for name, value in vars(self).items() if name == "feature_names_in_"}
             self._finish(X, job, units, learnt, [step], whole=False)
+            vars(self).update(names)  # A later batch may be a plain array.
             self.n_steps_ = steps + 1
         return self
 
@@ -159,7 +163,7 @@ class MiniBatchKMeans(MeansClusterer):
 
     def _start(self, job: Job, units: Units, k: int, schedule: Schedule) -> Array:
         init, count = self._init(job, units, k, self._rng), _checks.effort("n_init", self.n_init, least=1)
-        if not isinstance(init, str):
+        if not (isinstance(init, str) or callable(init)):
             return init
         rows, usual = units.view(job), 3 * max(schedule.batch_size, k)
         size = usual if self.init_size is None else max(_checks.whole_number("init_size", self.init_size), k)
@@ -169,7 +173,7 @@ class MiniBatchKMeans(MeansClusterer):
             few = rows.subset(np.sort(self._rng.choice(rows.n, size, replace=False, shuffle=False)), None)
         else:
             few = rows.subset(*sample(rows, size, self._rng))
-        tries = [seeded(few, k, init, self._rng) for _ in range(count or (RANDOM_STARTS if init == "random" else 1))]
+        tries = [seeded(few, k, init, self._rng) for _ in range(count or (1 if init == "k-means++" else RANDOM_STARTS))]
         return tries[0] if len(tries) == 1 else min(tries, key=lambda centers: assignment.cost(few, centers))
 
     def _finish(self, X: Any, job: Job, units: Units, learnt: Learnt, history: list[Iteration], whole: bool) -> None:

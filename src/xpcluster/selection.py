@@ -90,7 +90,7 @@ def _template(estimator: object, **given: Any) -> Clusterer:
     template: Clusterer = _copy(
         estimator or KMeans(), **{name: value for name, value in given.items() if value is not None}
     )
-    if not isinstance(template.init, str):
+    if not (isinstance(template.init, str) or callable(template.init)):
         raise ValueError("the estimator's init is an array, which suits one k only; leave it out")
     return template
 
@@ -116,7 +116,7 @@ def _fit_each(X: Any, template: Clusterer, ks: HostArray, rng: np.random.Generat
             best = _copy(template, n_clusters=k, **quiet).fit(X)
             if last is not None and (last.n_clusters > 1 or best.inertia_ > last.inertia_):
                 start = _grown(X, last, k, rng)
-                grown = _copy(template, n_clusters=k, init=start, n_swaps=0, **quiet).fit(X)
+                grown = _copy(template, n_clusters=k, init=start, n_init=1, n_swaps=0, **quiet).fit(X)
                 if grown.inertia_ > last.inertia_ and isinstance(grown, KMedoids):  # Its sample misled it.
                     grown.set_params(method="alternate", sample_size=64).fit(X)
                 best = grown if grown.inertia_ < best.inertia_ else best

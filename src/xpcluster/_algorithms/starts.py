@@ -1,6 +1,7 @@
 """Where k-means starts on all rows: seeding and searching, with the effort set by n, d and k, never by the clock."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from xpcluster._algorithms.search import improve
 from xpcluster._algorithms.seeding import kmeans_plus_plus, random_rows, stand_in
 from xpcluster._arrays import Array
 from xpcluster._rows import Rows
+
+Start: TypeAlias = str | Callable[[Rows], Array] | Array  # One of STARTS, a function that seeds, or the centres.
 
 STARTS = ("k-means++", "random")
 LEAST_SAMPLE = 4096
@@ -19,23 +22,25 @@ RESTART_WORK = 4_000_000  # Without swaps, "auto" restarts as often as n k (d + 
 
 
 def starts(
-    rows: Rows, k: int, init: str | Array, count: int | None, swaps: int | None, rng: np.random.Generator
+    rows: Rows, k: int, init: Start, count: int | None, swaps: int | None, rng: np.random.Generator
 ) -> Iterator[Array]:
-    """`init` is one of STARTS or the centres. A `count` or `swaps` of None is chosen here."""
+    """A `count` or `swaps` of None is chosen here."""
     per_center = min(max(SEARCH_ROWS, rows.n // (SEARCH_SHARE * k)), MOST_SEARCH_ROWS)
-    if not isinstance(init, str):
+    if not (isinstance(init, str) or callable(init)):
         yield improve(_few(rows, k, per_center, rng), init, swaps, rng) if swaps else init
         return
     if count is None:
         count = min(max(1, RESTART_WORK // (rows.n * k * (rows.d + 8))), MOST_RESTARTS) if swaps == 0 else 1
     searched = rows if swaps == 0 else _few(rows, k, per_center, rng)
-    seeds = rows if init == "random" else _few(searched, k, SEEDING_ROWS, rng)
+    seeds = _few(searched, k, SEEDING_ROWS, rng) if init == "k-means++" else rows
     for _ in range(count):
         start = seeded(seeds, k, init, rng)
         yield start if swaps == 0 else improve(searched, start, swaps, rng)
 
 
-def seeded(rows: Rows, k: int, init: str, rng: np.random.Generator) -> Array:
+def seeded(rows: Rows, k: int, init: Start, rng: np.random.Generator) -> Array:
+    if callable(init):
+        return init(rows)
     return rows.take((random_rows if init == "random" else kmeans_plus_plus)(rows, k, rng))
 
 
