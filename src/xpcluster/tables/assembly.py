@@ -1,6 +1,7 @@
 """From a source's cells to a `Table`."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -69,10 +70,7 @@ def _assemble(source: Source, request: Request, layout: Layout, language: Langua
     if len(block) != len(head) or block.width != head.width:
         columns = look(block, np.arange(len(block)))
     matrix = read_matrix(block, columns.measured, columns.names, columns.roles.marks.columns)
-    width = 1 + max((j for j, label in enumerate(columns.labels) if label or columns.roles.full[j]), default=0)
-    records = find_records(
-        block, matrix, columns.measured, columns.roles, layout.above, None if source.typed else width
-    )
+    records = find_records(source, block, matrix, columns.measured, columns.roles, layout)
     if not records.mask.all():
         # A total makes a constant column vary, and a row counter end on a word.
         before, columns = columns, look(block, np.flatnonzero(records.mask)) if records.mask.any() else columns
@@ -112,16 +110,14 @@ def _table(
     for place, j in enumerate(features if request.fill is not None else []):
         fills[place] = fill_value(request.fill, names[j], values[usable, place], j in coded)
     values[holes] = fills[holes[1]]
-    unfilled = np.isnan(fills[holes[1]]) & usable[holes[0]]
+    # A row with no value at all would be made up entirely.
+    _, row_of, counts = np.unique(holes[0], return_inverse=True, return_counts=True)
+    unfilled = (np.isnan(fills[holes[1]]) | (counts[row_of] >= max(2, len(features)))) & usable[holes[0]]
     gaps = records.broken | _explain(block, names, holes[0][unfilled], np.array(features)[holes[1][unfilled]])
     usable[holes[0][unfilled]] = False
 
     def listed(reasons: dict[int, Text]) -> list[Skipped]:
         return [Skipped(int(block.rows[at]), reasons[at]) for at in sorted(reasons)]
-
-    def texts(j: int | None) -> HostArray | None:
-        column = None if j is None else block.text(j).str.strip_chars().fill_null("")
-        return None if column is None else (column if usable.all() else column.filter(usable)).to_numpy()
 
     require_rows(int(usable.sum()), request.least_rows, listed(gaps))
     written = {j: roles.marks.columns[j] for j in range(block.width) if roles.numeric[j]}
@@ -132,9 +128,9 @@ def _table(
         features=[names[j] for j in features],
         row_numbers=block.rows[usable],
         id_column=None if id_ is None else names[id_],
-        ids=texts(id_),
+        ids=None if id_ is None else partial(_texts, block, id_, usable),
         class_column=None if picked.classes is None else names[picked.classes],
-        classes=texts(picked.classes),
+        classes=None if picked.classes is None else _texts(block, picked.classes, usable),
         levels=levels,
         percents=[names[j] for j in matrix.percents],
         fills={names[j]: float(fill) for j, fill in zip(features, fills, strict=True) if not np.isnan(fill)},
@@ -146,6 +142,10 @@ def _table(
         language=language,
         original=SourceCopy(source, block, records.mask, names, layout, written),
     )
+
+
+def _texts(block: Block, j: int, rows: HostArray) -> HostArray:
+    return block.text(j).filter(rows).str.strip_chars().fill_null("").to_numpy()
 
 
 def _with_codes(
@@ -166,7 +166,8 @@ def _with_codes(
 def _explain(block: Block, names: Sequence[str], rows: HostArray, columns: HostArray) -> dict[int, Text]:
     """For each row with holes, what is in the first."""
     rows, firsts = np.unique(rows, return_index=True)
-    reasons, columns = {}, columns[firsts]
+    columns = columns[firsts]
+    reasons: dict[int, Text] = {}
     for j in np.unique(columns).tolist():
         at = rows[columns == j]
         cells = [(cell or "").strip() for cell in block.only(j).take(at).text(j).to_list()]

@@ -72,7 +72,7 @@ def _parse(file: Decoded, dialect: Dialect, first: int, plain: set[int], commas:
                 missing_columns="insert",
                 glob=False,
             )
-        except pl.exceptions.PolarsError:
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
             return None
     return None if any("CSV malformed" in str(warning.message) for warning in caught) else frame
 

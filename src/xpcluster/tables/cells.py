@@ -37,6 +37,8 @@ class Block:
             frame = pl.DataFrame({str(j): column for j, column in columns.items()})
             return dict(zip(columns, frame[positions].get_columns(), strict=True)) if columns else {}
 
+        if not len(positions):
+            return Block(self.rows[:0], self.width, {}, {})
         return Block(self.rows[positions], self.width, taken(self.numbers), taken(self.texts))
 
     def only(self, j: int) -> "Block":

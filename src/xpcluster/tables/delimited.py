@@ -25,6 +25,7 @@ class Delimited:
     frame: pl.DataFrame | None = None
     sheet: str | None = None
     typed = False
+    mark: str | None
 
     def __init__(self, path: Path, request: Request) -> None:
         self.notes: list[Text] = []
@@ -40,7 +41,7 @@ class Delimited:
         else:
             separator = separator or (declared[1] if declared else find_separator(lines, request.decimal))
             # Who writes decimal commas does not put commas between cells; programs that put spaces write points.
-            self.mark: str | None = "." if separator in (",", "，", SPACES) else None
+            self.mark = "." if separator in (",", "，", SPACES) else None
         if separator == SPACES:
             width = fit(lines, SPACES).width
             self._rewrite(["\t".join(split_spaces(line, width)) for line in self._lines()])

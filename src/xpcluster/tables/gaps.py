@@ -20,7 +20,8 @@ def fill_value(fill: Fill, name: str, column: HostArray, codes: bool = False) ->
         return None
     if codes:
         return float(np.bincount(known.astype(np.intp)).argmax())
-    return float(np.median(known) if fill == "median" else known.mean(dtype=np.float64))
+    value = float(np.median(known) if fill == "median" else known.mean(dtype=np.float64))
+    return value if np.isfinite(value) else None
 
 
 def why_missing(name: str, cell: str) -> Text:

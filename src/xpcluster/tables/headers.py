@@ -37,7 +37,7 @@ def read_header(
         upper = _lowest(lines[:-1])
         if _gives_units(lines[-1], upper, numeric, columns):
             lines, rows, units = lines[:-1], rows[:-1], rows[-1]
-        elif fixed or (_names_all(upper, columns) and not (_names_all(lines[-1], columns) and numeric.sum() > 1)):
+        elif fixed or (_names_all(upper, columns) and not _names_again(lines[-1], numeric, columns)):
             lines, rows, after = lines[:-1], rows[:-1], rows[-2]  # A record with words for numbers.
     labels = _lowest(lines)
     for level in reversed(lines[:-1]):
@@ -46,7 +46,7 @@ def read_header(
             if labels[j] and counts[labels[j]] > 1 and group != labels[j]:
                 labels[j] = f"{group} {labels[j]}".strip()
     if labels:
-        labels[0] = re.sub(r"^[#%] (?!of\b)", "", labels[0])  # NumPy writes its header as a comment.
+        labels[0] = re.sub(r"^# (?!of\b)", "", labels[0])  # NumPy writes its header as a comment.
     return Header(labels, rows, units, after)
 
 
@@ -92,6 +92,12 @@ def _spread(line: list[str]) -> list[str]:
 def _names_all(line: list[str], columns: list[int]) -> bool:
     names = [line[j] for j in columns]
     return all(names) and len(set(names)) == len(names)
+
+
+def _names_again(line: list[str], numeric: HostArray, columns: list[int]) -> bool:
+    """Whether a row under a full header is another, perhaps in a second language."""
+    cells = [line[j] for j in np.flatnonzero(numeric)]
+    return len(cells) > 1 and _names_all(line, columns) and all(re.search(r"[^\W\d]", cell) for cell in cells)
 
 
 def _gives_units(line: list[str], upper: list[str], numeric: HostArray, columns: list[int]) -> bool:

@@ -78,7 +78,7 @@ def number_role(name: str, values: HostArray, texts: list[str], distinct: int, l
         return Role.NUMBER if words.AMOUNT_NAME.search(name) else Role.CONTACT
     if words.COUNTER_NAME.fullmatch(name):
         return Role.COUNTER
-    if words.ID_NAME.search(name):
+    if words.ID_NAME.search(name) and not re.search(r"\b(of|per) ", name):  # Not "lines of code".
         return Role.CODE
     if _are_dates(name, values):
         return Role.DATE
@@ -88,12 +88,18 @@ def number_role(name: str, values: HostArray, texts: list[str], distinct: int, l
         return Role.NUMBER
     if _count_rows(values, distinct, leading):
         return Role.COUNTER
-    if varied and words.MAYBE_ID_NAME.search(name) and (leading or distinct >= LEAST_COUNTED):
+    if varied and words.MAYBE_ID_NAME.search(name) and (leading or (distinct >= LEAST_COUNTED and name != "no")):
         return Role.CODE
     one_length = low >= 10 ** (LONG_DIGITS - 1) and len(f"{low:.0f}") == len(f"{high:.0f}")
     rounded = 2 * np.count_nonzero(values % 100 == 0) > len(values) and high < 2**53
     typed_out = high < 2**53 or not any("e" in text.lower() for text in texts)
     return Role.CODE if one_length and typed_out and not rounded else Role.NUMBER
+
+
+def are_serials(others: set[str], values: HostArray) -> bool:
+    """Whether the texts among whole numbers are IDs like them, such as A17 among 1017, and too many for slips."""
+    many = len(others) > max(2, (1 - MOSTLY) * len(values))
+    return many and not (values % 1).any() and all(re.fullmatch(r"[A-Z]+-?\d+|\d+-?[A-Z]+", text) for text in others)
 
 
 def _are_dates(name: str, values: HostArray) -> bool:

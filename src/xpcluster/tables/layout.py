@@ -8,15 +8,12 @@ from xpcluster._arrays import HostArray
 from xpcluster._text import Refusal, Text
 from xpcluster.tables.cells import Block
 from xpcluster.tables.headers import Header, read_header
+from xpcluster.tables.number_headers import are_years, counts_columns, names_columns
 from xpcluster.tables.survey import Survey, survey
 
 LEAST_FILLED = 0.3  # A column with numbers in fewer of the rows is a jotting beside the table.
 PREAMBLE_SHARE = 0.25  # Numbers above a header are a preamble if their rows are fewer than this share of all.
 MOST_HEADER_ROWS = 4  # Three levels of names, and units.
-YEARS = (1900, 2100)
-LONGEST_YEAR_GAP = 10  # Censuses.
-LEAST_STEPS = 4  # 1, 2, 3 may well be a record; 1, 2, 3, 4, 5 hardly.
-RARE = 0.2  # A pattern that more of the rows share does not mark a header.
 
 
 class Layout(NamedTuple):
@@ -36,7 +33,7 @@ def find_layout(head: Block, header: int | None) -> Layout:
     label = _labels(seen)
     numbers, labels = (seen.number & ~label)[:, numeric].sum(axis=1), label[:, numeric].sum(axis=1)
     record = (numbers > labels) & (2 * numbers >= numeric.sum())
-    naming = (labels > 0) & (labels >= numbers)
+    naming = (labels > 0) & (labels + are_years(seen.values[:, numeric]).any(axis=1) > numbers)
     if header is not None:
         found = _given(head, header, naming, numeric)
     elif record.any():
@@ -57,7 +54,8 @@ def _numeric_columns(seen: Survey) -> HostArray:
     numbers = seen.number[rows].sum(axis=0)
     numeric: HostArray = (numbers > seen.word[rows].sum(axis=0)) & (numbers >= LEAST_FILLED * rows.sum())
     # In a table of text, one stray number makes no column numeric.
-    return numeric & (numbers >= LEAST_FILLED * seen.word[len(rows) // 2 :].sum(axis=0))
+    numeric &= numbers >= LEAST_FILLED * seen.word[len(seen.word) // 2 :].sum(axis=0)
+    return numeric
 
 
 def _labels(seen: Survey) -> HostArray:
@@ -68,7 +66,7 @@ def _labels(seen: Survey) -> HostArray:
     marked &= (marked.sum(axis=1) > 1)[:, None] & (marked.sum(axis=0) == 1)
     # A lone x stands for a missing value, but beside a y it is a name.
     wordy = seen.word.any(axis=1) & ~seen.number.any(axis=1)
-    named = np.isin(seen.texts, ["x", "X"]) & (wordy | (np.arange(len(wordy)) == 0))[:, None]
+    named = np.isin(seen.texts, ["x", "X"]) & (wordy | (np.arange(len(unit)) == 0))[:, None]
     labels: HostArray = seen.word | marked | named
     return labels
 
@@ -89,8 +87,10 @@ def _guessed(head: Block, seen: Survey, numeric: HostArray, record: HostArray, n
     names = np.flatnonzero(naming[:first])
     filled = seen.filled[:, used].sum(axis=1)
     named = len(names) > 0 and seen.filled[names[-1], numeric].all() and head.rows[names[-1]] + 1 == head.rows[first]
-    if not named and _numbers_as_names(seen, first, numeric, record):
-        names = np.append(names, first)
+    counting = len(names) > 0 and counts_columns(seen, first, used) and (named or naming[:first].sum() > 1)
+    years_below = are_years(seen.values[first, numeric]).all() and not seen.filled[first, used].all()
+    if (years_below or not named) and not counting and names_columns(seen, first, numeric, record):
+        names = np.append(names, [first, first + 1] if naming[first + 1] else first)
     # A lone cell is a title, unless the table has but one column to name.
     while len(names) and filled[names[-1]] < min(2, numeric.sum()) and not _sublabel(head.rows, names, filled):
         names = names[:-1]
@@ -102,7 +102,8 @@ def _guessed(head: Block, seen: Survey, numeric: HostArray, record: HostArray, n
     while top > 0 and last - top + 1 < MOST_HEADER_ROWS and head.rows[top - 1] + 1 == head.rows[top]:
         top -= 1
     rows = np.arange(top, last + 1)
-    return read_header(head.take(rows).lines(), head.rows[rows].tolist(), numeric, used)
+    found = read_header(head.take(rows).lines(), head.rows[rows].tolist(), numeric, used)
+    return found._replace(after=int(head.rows[first])) if counting and last + 1 == first else found
 
 
 def _sublabel(rows: HostArray, names: HostArray, filled: HostArray) -> bool:
@@ -125,35 +126,6 @@ def _first_record(rows: HostArray, seen: Survey, used: HostArray, record: HostAr
             if (apart or narrower) and not repeated and (narrower or 2 * len(above) < len(records)):
                 first = int(records[len(above)])
     return first
-
-
-def _numbers_as_names(seen: Survey, first: int, numeric: HostArray, record: HostArray) -> bool:
-    """Whether the first row of numbers is years, or equal steps such as wavelengths, unlike the rows below."""
-    columns = numeric & seen.number[first]
-    values = seen.values[:, columns]
-    mine, others = values[first], values[first + 1 :][record[first + 1 :]]
-    if len(mine) < 2 or not len(others) or not np.isfinite(mine).all():
-        return False
-
-    def years(rows: HostArray) -> HostArray:
-        close = np.diff(np.sort(rows, axis=-1), axis=-1) <= LONGEST_YEAR_GAP
-        return np.asarray(((rows >= YEARS[0]) & (rows <= YEARS[1]) & (rows % 1 == 0)).all(axis=-1) & close.all(axis=-1))
-
-    def even(rows: HostArray) -> HostArray:
-        steps = np.diff(rows, axis=-1)
-        return np.asarray(np.isclose(steps, steps[..., :1]).all(axis=-1) & (steps[..., 0] != 0))
-
-    with np.errstate(invalid="ignore", over="ignore"):
-        if years(mine) and years(others).mean() <= RARE:
-            return True
-        if not even(mine) or (even(others).mean() > RARE and len(mine) > 2):
-            return False
-        # pandas names its columns 0, 1, 2, and leaves the corner above its index empty.
-        cornered = (numeric & ~columns).any() or (seen.filled[first + 1 :].all(axis=0) & ~seen.filled[first]).any()
-        counted = mine[1] - mine[0] == 1 and mine[0] in (0, 1)
-        spelt = mine[0] == 0 and (seen.texts[first, columns][0] in ("", "0")) and (others % 1 != 0).mean() > 1 - RARE
-        yearly = years(mine) and len(mine) > 2
-    return bool(len(mine) > LEAST_STEPS or yearly or (counted and (cornered or spelt)))
 
 
 def _span(rows: list[int]) -> Text:

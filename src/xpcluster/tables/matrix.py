@@ -43,7 +43,9 @@ def read_matrix(block: Block, columns: Sequence[int], names: Sequence[str], mark
             mark = marks[j] or commoner(*map(int, witnesses(readings)))
             values = readings.comma if mark == "," else readings.point
             if mark is None:
-                doubts.append((j, np.flatnonzero(np.abs(readings.point - readings.comma) > 0)))
+                doubts.append(
+                    (j, np.flatnonzero((readings.point < readings.comma) | (readings.point > readings.comma)))
+                )
             commas |= mark == "," and bool((values != readings.point)[~np.isnan(values)].any())
             if j in block.numbers:
                 values = np.where(np.isnan(values), block.numbers[j].to_numpy(), values)

@@ -43,14 +43,18 @@ class SourceCopy:
         for number, row in self.source.rows():
             if number > self.height:
                 break
-            yield from ((blank, [None] * self.width) for blank in range(last + 1, number))
+            yield from self._blanks(last + 1, number)
             cells: list[Cell] = [None if cell == "" else cell for cell in row[: self.width]]
             cells += [None] * (self.width - len(cells))
             if not self.source.typed and number > self.layout.after:
                 for j, mark in self.marks.items():
                     cells[j] = _as_number(cells[j], mark)
             yield (last := number), cells
-        yield from ((blank, [None] * self.width) for blank in range(last + 1, self.height + 1))
+        yield from self._blanks(last + 1, self.height + 1)
+
+    def _blanks(self, start: int, stop: int) -> Iterator[tuple[int, list[Cell]]]:
+        for number in range(start, stop):
+            yield number, [None] * self.width
 
     def records(self) -> tuple[HostArray, pl.DataFrame]:
         if (frame := self.source.frame) is None:

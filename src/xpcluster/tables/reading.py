@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from xpcluster._text import Refusal, language_of
 from xpcluster.tables.request import Fill, Request
 from xpcluster.tables.table import Table
@@ -80,7 +82,8 @@ def read_table(
     if os.path.isdir(path):
         raise Refusal(f"{path} is a folder; name a file in it", f"{path} 是文件夹，请指定其中的文件")
     try:
-        return _read(path, request)
+        with np.errstate(over="ignore", invalid="ignore"):  # Cells may hold inf and 1e308, which are dealt with.
+            return _read(path, request)
     except FileNotFoundError:
         raise Refusal(f"there is no file {path}", f"找不到文件 {path}", language_of(path.name)) from None
     except OSError as error:

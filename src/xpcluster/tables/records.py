@@ -1,5 +1,6 @@
 """Which rows below the header are records, and which are blank, notes, repeated headers, totals or another table."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +9,9 @@ import polars as pl
 from xpcluster._arrays import HostArray
 from xpcluster._text import Text
 from xpcluster.tables import words
-from xpcluster.tables.cells import Block
+from xpcluster.tables.cells import Block, Source
 from xpcluster.tables.kinds import Role
+from xpcluster.tables.layout import Layout
 from xpcluster.tables.matrix import Matrix
 from xpcluster.tables.request import quoted
 from xpcluster.tables.roles import Roles
@@ -21,6 +23,8 @@ OTHER_TABLE = Text(
     "part of another table further down (--header chooses one)", "属于下方的另一张表（可用 --header 选择）"
 )
 SHIFTED = Text("has more cells than the table has columns", "单元格比表格的列数多")
+FOOTER = Text("a note below the table", "表格下方的附注")
+FOOTER_REACH = 30  # Rows from the end.
 TITLE_REACH = 3  # The blank row that sets a second table apart is within this many rows of its header.
 LAST_ABOVE = 6  # Rows of title and header that a printout repeats.
 
@@ -32,17 +36,19 @@ class Records(NamedTuple):
 
 
 def find_records(
-    block: Block, matrix: Matrix, columns: list[int], roles: Roles, above: list[list[str]], width: int | None
+    source: Source, block: Block, matrix: Matrix, columns: list[int], roles: Roles, layout: Layout
 ) -> Records:
-    """`matrix` holds the `columns`. Cells beyond `width`, if that is given, mean that a separator went astray."""
-    mask, others = np.ones(len(block), bool), {}
-    mask[_repeats(block, above[-LAST_ABOVE:])] = False
+    """`matrix` holds the `columns` of the `block`. The rows that are no records are blanked in it."""
+    mask = np.ones(len(block), bool)
+    others: dict[int, Text] = {}
+    mask[_repeats(block, layout.above[-LAST_ABOVE:])] = False
     numberless = _numberless(block, matrix)
     counted = mask.copy()
     counted[numberless if columns else []] = False
     last = len(block) - 1 - int(np.argmax(counted[::-1])) if len(block) else 0
-    numberless = numberless[mask[numberless]]
-    blank = set()
+    # Parquet has no blank rows or notes, only records without values.
+    numberless = numberless[mask[numberless] & (source.frame is None)]
+    blank, full = set(), roles.full.sum()
     for at, line in zip(numberless.tolist(), block.take(numberless).lines(), strict=True):
         cells = [cell for cell in line if cell]
         labelled = roles.id is not None and line[roles.id] and at < last
@@ -54,7 +60,7 @@ def find_records(
             others |= dict.fromkeys([at, *rest.tolist()], OTHER_TABLE)
             mask[at:] = False
             break
-        elif not labelled and 2 * len(cells) < roles.full.sum() + (len(cells) == 1 < roles.full.sum()):
+        elif not labelled and (len(cells) == 1 < full or 2 * len(cells) < full or (at > last and _is_signed(cells))):
             mask[at] = False
             others[at] = Text(
                 f'a note, with no numbers: "{quoted(cells[0])}"', f"没有数值的说明行：“{quoted(cells[0])}”"
@@ -69,7 +75,25 @@ def find_records(
     totals = find_totals(matrix._replace(holes=(rows, places)), live, _labels(block, columns, roles))
     mask[totals] = False
     others |= dict.fromkeys(totals.tolist(), TOTAL)
-    return Records(mask, others, {} if width is None else dict.fromkeys(_shifted(block, width, mask), SHIFTED))
+    footer = _footer(block, matrix, mask, counted)
+    mask[footer] = False
+    others |= dict.fromkeys(footer, FOOTER)
+    width = 1 + max((j for j in range(block.width) if any(layout.labels[j : j + 1]) or roles.full[j]), default=0)
+    return Records(mask, others, {} if source.typed else dict.fromkeys(_shifted(block, width, mask), SHIFTED))
+
+
+def _is_signed(cells: list[str]) -> bool:
+    """Such as "Made by: Li", "Checked by: Wang"."""
+    return any(re.search(r"\D[:：]", cell) for cell in cells)
+
+
+def _footer(block: Block, matrix: Matrix, records: HostArray, counted: HostArray) -> list[int]:
+    """The last rows, if a gap or a total parts them from the table and none has numbers in over half the columns."""
+    start = max(0, len(block) - FOOTER_REACH)
+    rows = start + np.flatnonzero(records[start:] & counted[start:])
+    thin = 2 * np.isnan(matrix.values[rows]).sum(axis=1) > matrix.values.shape[1]
+    parted = np.flatnonzero(np.diff(block.rows[rows]) > 1) + 1
+    return next((rows[at:].tolist() for at in parted if thin[at:].all() and not thin[at - 1]), [])
 
 
 def _repeats(block: Block, above: list[list[str]]) -> list[int]:
@@ -91,7 +115,7 @@ def _numberless(block: Block, matrix: Matrix) -> HostArray:
     """Rows with no number among the features; in a table of text, rows with one cell at most."""
     if width := matrix.values.shape[1]:
         rows, counts = np.unique(matrix.holes[0], return_counts=True)
-        return rows[counts == width]
+        return np.extract(counts == width, rows)
     filled = np.zeros(len(block), np.intp)
     for column in (*block.texts.values(), *block.numbers.values()):
         filled += column.is_not_null().to_numpy()
@@ -147,4 +171,4 @@ def _shifted(block: Block, width: int, mask: HostArray) -> list[int]:
         return []
     rows = np.flatnonzero(np.any(beyond, axis=0) & mask)
     seen = survey(block.take(rows))
-    return list(rows[seen.filled[:, width:].any(axis=1) & seen.number[:, width - 1 :].any(axis=1)].tolist())
+    return list(rows[seen.filled[:, width] & seen.number[:, width - 1 :].any(axis=1)].tolist())

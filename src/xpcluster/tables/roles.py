@@ -7,7 +7,7 @@ import numpy as np
 from xpcluster._arrays import HostArray
 from xpcluster.tables import words
 from xpcluster.tables.cells import Block
-from xpcluster.tables.kinds import MOSTLY, NUMERIC_SHARE, Role, number_role, text_role
+from xpcluster.tables.kinds import MOSTLY, NUMERIC_SHARE, Role, are_serials, number_role, text_role
 from xpcluster.tables.marks import Marks, find_marks
 from xpcluster.tables.survey import Survey, survey
 
@@ -45,9 +45,13 @@ def judge(block: Block, rows: HostArray, labels: list[str], decimal: str | None,
             name = name or ("index" if j == first and any(names) and distinct == len(column) else "")
             plain = seen.bare[seen.number[:, j], j].all() or words.PHONE_NAME.search(name)
             role = number_role(name, column, texts, distinct, leading=j == first) if plain else Role.NUMBER
+            others = set(seen.texts[seen.word[:, j], j].tolist())
+            if j == first and role == Role.NUMBER and distinct == len(column) and are_serials(others, column):
+                role = Role.CODE
+            distinct += len(others) * (role != Role.NUMBER)
         else:
             texts = seen.texts[seen.number[:, j] | seen.word[:, j], j].tolist()
-            distinct = len(set(texts))
+            distinct = len(set(seen.texts[seen.filled[:, j], j].tolist()))
             role = text_role(name, texts, int(seen.date[:, j].sum()), int(numbers[j]), len(values))
         # "None" is no number, but it is a category.
         present = seen.filled[:, j].sum() if role in (Role.CATEGORY, Role.TRUTH) else entries[j]

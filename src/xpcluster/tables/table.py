@@ -1,6 +1,6 @@
 """What `read_table` gives."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias
@@ -49,7 +49,25 @@ class Original(Protocol):
         """The numbers of the rows below the header that are records, skipped ones too, and those rows under `names`."""
 
 
-@dataclass(frozen=True, repr=False)
+class _WhenRead:
+    """A field that may be given as a function, which is called when the field is first read."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, table: object, owner: type) -> HostArray | None:
+        if table is None:
+            raise AttributeError(self.name)  # Which tells `dataclass` that the field has no default.
+        fields = vars(table)
+        value: HostArray | None = fields[self.name]() if callable(fields[self.name]) else fields[self.name]
+        fields[self.name] = value
+        return value
+
+    def __set__(self, table: object, value: HostArray | Callable[[], HostArray] | None) -> None:
+        vars(table)[self.name] = value
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Table:
     """The numbers to cluster, and all that was left out. Row numbers are the file's own, from 1."""
 
@@ -57,7 +75,8 @@ class Table:
     features: list[str]
     row_numbers: HostArray  # Of the rows of X.
     id_column: str | None
-    ids: HostArray | None  # As text, for the rows of X.
+    # As text, for the rows of X. Made when read: a million Python strings cost a third of the time of parsing them.
+    ids: _WhenRead = _WhenRead()
     class_column: str | None
     classes: HostArray | None  # As text, for the rows of X; "" where it is not given.
     levels: dict[str, list[str]]  # For each text feature, the texts that its codes 0, 1, ... in X stand for.

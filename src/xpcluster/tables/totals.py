@@ -15,6 +15,7 @@ from xpcluster.tables.matrix import Matrix
 EDGE_ROWS = 3  # At each end, rows that are tried whatever their label.
 MOST_SUSPECTS = 20_000  # Beyond this, a word or an empty label is the table's habit. Each suspect costs 0.2 ms.
 SLACK = 0.002  # Of a sum: its terms were rounded for show after it was taken.
+HINTED_GAP, BARE_GAP = 0.25, 0.03  # Of a sum, if a row at an end is that near it in every column.
 MOST_DECIMALS = 6
 FAR = 3  # A sum this many times a column's usual size is no ordinary value.
 LEAST_TERMS = 3  # 10, 20, 30 is no total.
@@ -45,7 +46,7 @@ def find_totals(matrix: Matrix, live: HostArray, labels: HostArray) -> HostArray
     """The positions of the totals among the rows at `live`. `labels` has a `Label` for every row."""
     values = matrix.values
     if len(live) < 2 or not values.shape[1]:
-        return live[labels[live] == Label.SURE]
+        return np.extract(labels[live] == Label.SURE, live)
     marked = live[labels[live] > Label.ORDINARY]
     hinted = marked if len(marked) <= MOST_SUSPECTS else marked[labels[marked] == Label.SURE][:MOST_SUSPECTS]
     sample = live[:: max(1, len(live) // SAMPLE_ROWS)]
@@ -138,6 +139,10 @@ def _sums_up(row: HostArray, step: HostArray, span: HostArray, usual: _Usual, la
     summed = (np.abs(row - sums) <= slack) & (row != 0)
     averaged = (np.abs(row - sums / counts) <= step * 0.501) & ~summed
     given, matched, terms = np.count_nonzero(~np.isnan(row)), np.count_nonzero(summed | averaged), counts.max()
+    # A total may include values that its rows do not show.
+    near = np.abs(row - sums) <= (HINTED_GAP if label else BARE_GAP) * np.abs(sums)
+    if at_edge and given > 1 and np.count_nonzero(near & (np.abs(row) > FAR * usual.size)) == given:
+        return True
     if 2 * matched < given or terms < (2 if label else LEAST_TERMS):
         return False
     far = summed & (np.abs(row) > FAR * usual.size)
@@ -145,10 +150,10 @@ def _sums_up(row: HostArray, step: HostArray, span: HostArray, usual: _Usual, la
     # On a coarse scale, such as 1 to 5, the mean is the commonest answer, and matching it proves nothing.
     chance = np.prod(odds[(summed | averaged) & (odds < 0.5)])
     if label >= Label.STATISTIC:
-        return bool(2 * matched > given or chance < HINTED_CHANCE) and (label == Label.LIKELY or chance < BARE_CHANCE)
+        return bool(chance < (HINTED_CHANCE if label == Label.LIKELY else BARE_CHANCE))
     if summed.any():
         lenient = label == Label.HINT or (at_edge and far.any() and matched == given and terms >= LEAST_AVERAGED)
-        return bool(chance < (HINTED_CHANCE if lenient else BARE_CHANCE)) and (2 * matched > given or bool(far.any()))
+        return bool(chance < (HINTED_CHANCE if lenient else BARE_CHANCE) and (2 * matched > given or far.any()))
     if matched < given or terms < LEAST_AVERAGED:
         return False
     if label == Label.HINT:

@@ -91,7 +91,7 @@ DATE_NAME = re.compile(
 )
 YEAR_NAME = re.compile(either("year jahr 年份 年度 年"))
 CLASS_NAME = re.compile(
-    r"((true|known|class|cluster) )?"
+    r"((true|known|class|cluster|k medoids) )?"
     + either("labels? class(es)? cluster category group species target klasse gruppe kategorie 聚类 簇 类 组 组别 分组")
     + r"( (id|no|number|\d+))?|.*(类别|分类|标签|类型)"
 )
