@@ -68,6 +68,7 @@ def test_an_ambiguous_mark_is_settled_by_the_file_or_refused(tmp_path):
     assert read_text(tmp_path, text + "3,5;4\n").X[0, 1] == 1234
     assert read_text(tmp_path, text + "3.5;4\n").X[0, 1] == 1.234
     assert read_text(tmp_path, text.replace(";", ",")).X[0, 1] == 1.234
+    assert "--decimal" in refusal(read_text, tmp_path, "甲,乙\n937,1\n1.464,5\n889,2\n")
     assert read_text(tmp_path, text, exclude=["b"]).features == ["a"]
 
 

@@ -26,6 +26,15 @@ def commoner(points: int, commas: int) -> str | None:
     return None if points == commas else "." if points > commas else ","
 
 
+def _look_grouped(readings: Readings) -> bool:
+    """Whether a column is like 937, 1.464, 889, 2.383, whose points may well part thousands."""
+    dotted, whole = readings.point < readings.comma, readings.point == readings.comma
+    hundreds = whole & (readings.point >= 100) & (readings.point < 1000)
+    small = (dotted & (readings.point < 100)).sum(axis=0)
+    count = hundreds.sum(axis=0)
+    return bool(((small > 0) & (small == dotted.sum(axis=0)) & (count > 1) & (2 * count > whole.sum(axis=0))).any())
+
+
 def find_marks(seen: Survey, given: str | None, custom: str | None) -> Marks:
     """A column's own habit counts most; then that of the other columns, the `custom` of the format, and stray cases."""
     if given:
@@ -38,6 +47,8 @@ def find_marks(seen: Survey, given: str | None, custom: str | None) -> Marks:
     ]
     if np.isin(seen.readings.unit, POINT_CURRENCIES).any():
         custom = "."
+    if custom == "." and _look_grouped(seen.readings):
+        custom = None
     shown = set(habits) - {None}
     stray = None if shown else commoner(points.sum(), commas.sum())
     file = shown.pop() if len(shown) == 1 else custom or stray

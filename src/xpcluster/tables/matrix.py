@@ -18,7 +18,7 @@ from xpcluster.tables.numerals import CURRENCIES, PERCENT, POWERS, Readings, rea
 from xpcluster.tables.request import quoted
 
 BATCH_CELLS = 1 << 20  # Texts read in one call: a whole wide table, or one column of a long one.
-STRIP_CELLS = 1 << 17  # Columns become rows a strip at a time, so that the strip stays in the cache.
+STRIP_CELLS = 1 << 18  # Columns become rows a strip at a time, so that the strip stays in the cache.
 MOST_THREADS = 8  # More only wait for memory.
 UNIT_REACH = 3  # A rare "500 g" among bare numbers is believed if it is within this factor of their range.
 
@@ -122,13 +122,12 @@ def _as_rows(columns: list[pl.Series | HostArray], height: int) -> tuple[HostArr
     values = np.empty((height, len(columns)))
     if not values.size:
         return values, (np.empty(0, np.intp), np.empty(0, np.intp))
-    frame = pl.DataFrame({str(j): column for j, column in enumerate(columns)})
+    frame = pl.DataFrame({str(j): column for j, column in enumerate(columns)}).cast(pl.Float64)
     step = max(STRIP_CELLS // len(columns), 1024)
 
     def copy(start: int) -> HostArray:
         strip = values[start : start + step]
-        for j, column in enumerate(frame.slice(start, step).get_columns()):
-            strip[:, j] = column.to_numpy()
+        strip[:] = frame.slice(start, step).to_numpy()  # Quicker than asking polars for rows.
         holes = np.flatnonzero(~np.isfinite(strip))
         strip.reshape(-1)[holes] = np.nan
         return holes + start * len(columns)
