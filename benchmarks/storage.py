@@ -6,6 +6,7 @@
 """
 
 import argparse
+import os
 import tempfile
 import time
 from collections.abc import Callable
@@ -16,7 +17,7 @@ from typing import Any
 import numpy as np
 import timing
 import workloads
-from lloyd import ITERATIONS, ours
+from peers import ITERATIONS, ours
 
 import xpcluster as xc
 
@@ -85,6 +86,7 @@ def dask(_: Path) -> None:
     start = X[workloads.start(len(X), k)]
     timing.header("One process, s", "Two one-thread workers, s", "Times one process", "dask-ml, s", "Times as fast")
     with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as client:
+        del os.environ["OMP_NUM_THREADS"]  # Dask has set it to 1 for its workers, and in this process too.
         chunks = client.persist(da.from_array(X, (len(X) // 2, -1)).map_blocks(np.copy))
         wait(chunks)
         client.rebalance()

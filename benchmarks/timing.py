@@ -19,6 +19,7 @@ from workloads import Workload
 import xpcluster
 
 PAUSE = 0.15  # Seconds for the last library's threads to stop spinning.
+PATIENCE = 0.4
 
 
 def best_times(
@@ -34,6 +35,20 @@ def best_times(
             results[name] = run()
             wait()
             times[name] = min(times[name], time.perf_counter() - began)
+    return times, results
+
+
+def settled_times(runs: dict[str, Callable[[], Any]]) -> tuple[dict[str, float], dict[str, Any]]:
+    """The least times after a first call, with as many repeats as fit in PATIENCE: a short call needs warm caches."""
+    times, results = {}, {}
+    for name, run in runs.items():
+        first, results[name] = (found[name] for found in best_times({name: run}, 1))
+        times[name], spent = first, first if first > 3 * PATIENCE and len(times) else 0.0
+        while spent < PATIENCE:
+            began = time.perf_counter()
+            run()
+            taken = time.perf_counter() - began
+            times[name], spent = min(times[name], taken), spent + taken
     return times, results
 
 

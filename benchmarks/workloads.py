@@ -64,6 +64,25 @@ def skewed(n: int, d: int) -> np.ndarray:
     return np.random.default_rng(0).lognormal(0, 1.5, (n, d))
 
 
+def counts(n: int, d: int) -> np.ndarray:
+    """Small whole numbers, with many ties."""
+    rng = np.random.default_rng(0)
+    return rng.poisson(rng.gamma(0.7, 3, (40, d))[rng.integers(40, size=n)])
+
+
+def tokens(model: str, tensor: str) -> np.ndarray:
+    """Real embeddings: a language model's vectors for its vocabulary."""
+    from huggingface_hub import hf_hub_download
+    from safetensors import safe_open
+
+    with safe_open(hf_hub_download(model, "model.safetensors"), "np") as file:
+        return file.get_tensor(tensor)
+
+
+minilm = partial(tokens, "sentence-transformers/all-MiniLM-L6-v2", "embeddings.word_embeddings.weight")
+gpt2 = partial(tokens, "distilbert/distilgpt2", "transformer.wte.weight")
+
+
 def start(n: int, k: int) -> np.ndarray:
     """The rows that every library starts from."""
     return np.sort(np.random.default_rng(1).choice(n, k, replace=False))
