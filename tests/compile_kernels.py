@@ -10,10 +10,11 @@ import numpy as np
 from cards import Compiler
 
 from xpcluster._kernels import cuda
-from xpcluster._kernels.block import Block, Brackets, NearestTwo
+from xpcluster._kernels.block import Block
 from xpcluster._kernels.cuda import launch
 from xpcluster._kernels.metrics import METRICS
 from xpcluster._kernels.space import Space
+from xpcluster._kernels.tables import Brackets, NearestTwo
 
 
 def block(d, dtype=np.float32, space=None, weights=None, order="C"):

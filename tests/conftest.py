@@ -82,7 +82,7 @@ def tuned(request, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def _tuned_even_when_tiny(monkeypatch):
+def _tuned_kernels(monkeypatch):
     monkeypatch.setenv("XPCLUSTER_KERNELS", "tuned")
 
 
@@ -103,4 +103,4 @@ def always_screened(monkeypatch):
     """The CPU's grid even for a job so small that it would do without."""
     from xpcluster._kernels import cpu
 
-    monkeypatch.setitem(cpu.nearest.__globals__, "LEAST_GRID_WORK", 0)
+    monkeypatch.setitem(cpu.nearest.__globals__, "_quicker_directly", lambda *_: False)

@@ -77,7 +77,7 @@ def test_auto_moves_only_jobs_that_repay_it_and_fit(fake_cupy, monkeypatch):
     large = np.broadcast_to(np.float32(0), (1_000_000, 128))
 
     def wanted(data, meetings, limit=None, k=100):
-        return _placing._wants_gpu(data, _placing.Demand("auto", limit, k, meetings, Needs(), False))
+        return _placing._wants_gpu(data, _placing.Demand("auto", limit, k, meetings, Needs()))
 
     assert wanted(large, 20_000)
     assert not wanted(large, 200)

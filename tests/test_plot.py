@@ -22,7 +22,7 @@ LABELS = np.repeat([0, 1, 2], [50, 30, 20])
 
 
 @pytest.fixture(autouse=True)
-def _nothing_to_compile(monkeypatch, _tuned_even_when_tiny):
+def _nothing_to_compile(monkeypatch, _tuned_kernels):
     monkeypatch.setenv("XPCLUSTER_KERNELS", "portable")
 
 

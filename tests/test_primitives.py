@@ -9,9 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from xpcluster._kernels import portable
-from xpcluster._kernels.block import OFFSETS, Block, Brackets, NearestTwo
+from xpcluster._kernels.block import Block
 from xpcluster._kernels.metrics import METRICS
 from xpcluster._kernels.space import Space
+from xpcluster._kernels.tables import OFFSETS, Brackets, NearestTwo
 
 ROOMY = 1 << 26
 pytestmark = pytest.mark.usefixtures("always_screened")

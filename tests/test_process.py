@@ -164,11 +164,6 @@ def test_the_kernels_need_no_particular_instructions(tmp_path):
     assert python(code, NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=str(tmp_path)) == "True\nTrue"
 
 
-def test_a_tiny_job_waits_for_no_compiler():
-    code = "import sys, xpcluster; xpcluster.KMeans(2, n_swaps=0).fit([[0], [1], [5]]); print('numba' in sys.modules)"
-    assert python(code, XPCLUSTER_KERNELS="auto") == "False"
-
-
 @posix
 def test_compiled_code_is_cached_and_an_unwritable_install_still_works(tmp_path):
     shutil.copytree(PACKAGE, tmp_path / "xpcluster", ignore=shutil.ignore_patterns("__pycache__"))

@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any, cast
 
 from xpcluster._checks import one_of
-from xpcluster._kernels.block import Kernels
+from xpcluster._kernels.contract import Kernels
 
 BACKENDS = ("auto", "numpy", "cupy")
 KERNELS = ("auto", "tuned", "portable")
@@ -125,13 +125,10 @@ def _why_no_triton() -> str | None:
     return None if importlib.util.find_spec("triton") else f"Triton is not installed; {_INSTALL}"
 
 
-def kernels_for(library: str, tiny: bool = False) -> Kernels:
-    """For "numpy", for "cupy" on the current device, or for any other library.
-
-    The portable kernels do a `tiny` job in a few milliseconds, where the tuned ones might first compile for seconds.
-    """
+def kernels_for(library: str) -> Kernels:
+    """For "numpy", for "cupy" on the current device, or for any other library."""
     package = "portable"
-    if library == "numpy" and _kernels_setting() in (("tuned",) if tiny else ("tuned", "auto")):
+    if library == "numpy" and not _portable_on_request():
         package = "cpu"
     elif library == "cupy" and not _why_no_triton():
         package = "cuda"

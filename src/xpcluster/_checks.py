@@ -75,6 +75,9 @@ def opened(X: Any) -> Any:
 
 def matrix(X: Any, name: str = "X") -> Array:
     """X as a two-dimensional array of real numbers, not copied if it is one."""
+    if type(X) is np.ndarray and X.dtype.kind in "biuf":  # The usual case, by the shortest way.
+        table_shape(X, name)
+        return X
     if hasattr(X, "nnz") or getattr(X, "is_sparse", False) is True:
         X = _densified(X, name)
     if hasattr(X, "collect_schema"):  # polars would turn dates into numbers.

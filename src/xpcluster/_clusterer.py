@@ -12,14 +12,14 @@ from typing import Any, Self
 import numpy as np
 
 from xpcluster._algorithms import assignment
-from xpcluster._algorithms.results import Clustering, Iteration, Watch
+from xpcluster._algorithms.results import Clustering, Iteration, Watch, unwatched
 from xpcluster._arrays import Array, to_host
 from xpcluster._estimator import Estimator, also_sklearns
 from xpcluster._gower import Coder
 from xpcluster._job import Job, open_job
 from xpcluster._kernels.metrics import GIVEN
 from xpcluster._memory import Needs
-from xpcluster._progress import progress
+from xpcluster._progress import progress, unseen
 from xpcluster._rows import Rows
 from xpcluster._units import Units, metric_of
 
@@ -80,7 +80,7 @@ class Clusterer(Estimator, ABC):
         self._require_fit()
         self._check_names(X)
         needs = Needs(center_copies=0 if self._units.space.metric.term == GIVEN else 4)
-        return self._open(X, sample_weight, k=len(self._points), needs=needs, coder=self._coder, **self._sizing)
+        return self._open(X, sample_weight, k=len(self._points), needs=needs, coder=self._coder, passes=self._passes)
 
     def _fitted(self, X: Any, job: Job) -> tuple[Rows, Array]:
         """The rows and the centres, in the space of the fit."""
@@ -94,8 +94,10 @@ class Clusterer(Estimator, ABC):
         if self.callback is not None and not callable(self.callback):
             raise TypeError(f"callback must be a function of (centers, cost) or None, not {self.callback!r}")
 
+        unit = units.distance
+
         def watch(number: int, centers: Array, iteration: Iteration) -> None:
-            cost = iteration.cost * units.distance
+            cost = iteration.cost * unit
             advance(f"cost {cost:.6g}")
             if self.verbose:
                 print(f"iteration {number}: cost {cost:.10g}")
@@ -103,7 +105,7 @@ class Clusterer(Estimator, ABC):
                 self.callback(centers_of(centers), cost)
 
         with progress(type(self).__name__, "iterations", None, self.verbose is None) as advance:
-            yield watch
+            yield watch if advance is not unseen or self.verbose or self.callback else unwatched
 
     def _keep(self, X: Any, job: Job, units: Units, result: Clustering, shift_unit: float) -> None:
         if result.empty:
@@ -115,15 +117,15 @@ class Clusterer(Estimator, ABC):
                 also_sklearns(FewDistinctRowsWarning, "ConvergenceWarning"),
                 stacklevel=caller_depth(),
             )
-        costs, shifts = np.array(result.history).reshape(-1, 2).T
-        self._sizing: dict[str, Any] = {"passes": job.passes, "may_be_tiny": job.tiny}
+        history = np.array(result.history, float).reshape(-1, 2) * (units.distance, shift_unit)
+        self._passes = job.passes
         self._metric, self._units, self._points = self.metric, units, to_host(result.centers).copy()
         vars(self).pop("labels_", None)
         if result.labels is not None:
             self.labels_: Array = job.deliver_rows(result.labels)
         self.inertia_ = result.cost * units.distance
         self.n_iter_ = len(result.history)
-        self.history_ = np.rec.fromarrays([costs * units.distance, shifts * shift_unit], dtype=HISTORY)
+        self.history_ = history.view(HISTORY)[:, 0].view(np.recarray)
         self._remember_features(X, job.rows.d)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import array_api_compat as compat
@@ -27,7 +28,6 @@ class Job:
     passes: int | None
     smallest: float  # A floor under the magnitudes in X that are not 0.
     largest: float
-    tiny: bool
     given: Array  # X, in the caller's library and on the caller's device; no rows of it if it is in a file or chunks.
     chunks: tuple[int, ...] | None  # The rows in each, if X is a Dask array.
 
@@ -35,10 +35,12 @@ class Job:
     def total_weight(self) -> float:
         return self.rows.n if self.weights is None else float(self.weights.sum())
 
-    @property
+    @cached_property
     def float_name(self) -> str:
         """The type of results: float32 for float32 and float16, and float64 for all else."""
         xp, dtype = namespace(self.given), self.given.dtype
+        if xp is np:
+            return "float32" if dtype.kind == "f" and dtype.itemsize <= 4 else "float64"
         return "float32" if xp.isdtype(dtype, "real floating") and xp.finfo(dtype).bits <= 32 else "float64"
 
     def require_rows(self, k: int) -> None:
@@ -83,7 +85,6 @@ def open_job(
     coder: Coder | None = None,
     needs: Needs = PLAIN_NEEDS,
     name: str = "X",
-    may_be_tiny: bool = True,
     whole: bool = False,
 ) -> Iterator[Job]:
     """Check the input for about `passes` passes against k centres; None if rows are to meet each other.
@@ -92,16 +93,18 @@ def open_job(
     """
     backend, limit = _backend.requested(backend), _memory.parse_limit(memory_limit)
     array: Array = _checks.matrix(X, name) if coder is None else coder.encode(X)
-    chunks = array.chunks[0] if compat.is_dask_array(array) else None
-    array = to_host(array) if whole and is_stored(array) else array
-    given = np.empty((0, 0), array.dtype) if is_stored(array) else array
+    given, chunks = array, None
+    if is_stored(array):
+        chunks = array.chunks[0] if compat.is_dask_array(array) else None
+        array = to_host(array) if whole else array
+        given = array if whole else np.empty((0, 0), array.dtype)
     if coder and compat.is_array_api_obj(X) and not (isinstance(X, np.ndarray) or is_stored(X)):
         given = X
     weights = _checks.weights(sample_weight, array.shape[0])
     meetings = min(array.shape[0], TYPICAL_MEETINGS) * 4 if passes is None else k * passes
-    demand = Demand(backend, limit, k, meetings, needs, may_be_tiny)
+    demand = Demand(backend, limit, k, meetings, needs)
     with ExitStack() as stack:
         rows = place(array, weights, demand, stack)
         # A coder has checked its table, and its codes may be NaN. They are float64 and modest.
         magnitudes = (1.0, 1.0) if coder else _checks.magnitudes(rows, name, _checks.column_names(X))
-        yield Job(rows, weights, passes, *magnitudes, demand.is_tiny(array.shape), given, chunks)
+        yield Job(rows, weights, passes, *magnitudes, given, chunks)

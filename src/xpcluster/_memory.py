@@ -45,6 +45,8 @@ class Needs(NamedTuple):
 
 def _host_default(input_bytes: int) -> int:
     """A file may be far larger than memory."""
+    if input_bytes <= 2 * HOST_DEFAULT:
+        return HOST_DEFAULT
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 8192 * MIB
     return max(HOST_DEFAULT, min(input_bytes // 2, memory // 4))
 

@@ -23,7 +23,6 @@ from xpcluster._rows.streamed import StreamedRows, local_rows
 GPU_WORK_PER_VALUE = 1000
 GPU_LEAST_WORK = 2e11
 STREAMING_CENTERS = 256  # Rows that do not fit cross the bus in every pass.
-TINY_VALUES, TINY_WORK = 4096, 2e6  # The portable kernels do such a job in a few milliseconds.
 
 
 @dataclass(frozen=True)
@@ -33,11 +32,6 @@ class Demand:
     k: int
     meetings: int  # How many centres or rows each row meets, over all passes.
     needs: Needs
-    may_be_tiny: bool
-
-    def is_tiny(self, shape: tuple[int, int]) -> bool:
-        values = math.prod(shape)
-        return self.may_be_tiny and values <= TINY_VALUES and values * self.meetings <= TINY_WORK
 
 
 def place(array: Array, weights: HostArray | None, demand: Demand, stack: ExitStack) -> Rows:
@@ -56,7 +50,7 @@ def place(array: Array, weights: HostArray | None, demand: Demand, stack: ExitSt
     upload = free is not None and on_host and _fits(size, demand.limit, free)
     streamed = isinstance(data, Stored) or (on_host and free is not None)
     budget = _memory.share_out(demand.limit, demand.needs, data.shape, size, demand.k, free, upload, streamed)
-    kernels = _backend.kernels_for(library, demand.is_tiny(data.shape))
+    kernels = _backend.kernels_for(library)
     rows = local_rows(data, None if weights is None else beside(home, weights), kernels, budget, home=home)
     return rows.brought_home() if upload and isinstance(rows, StreamedRows) else rows
 

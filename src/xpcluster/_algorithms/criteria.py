@@ -7,9 +7,10 @@ import numpy as np
 from xpcluster._algorithms import assignment, separation
 from xpcluster._algorithms.silhouette import silhouettes
 from xpcluster._arrays import Array, HostArray, strides, tally, to_host
-from xpcluster._kernels.block import OFFSETS, WEIGHT, Block
+from xpcluster._kernels.block import Block
 from xpcluster._kernels.composed import group_totals
 from xpcluster._kernels.metrics import CALLED
+from xpcluster._kernels.tables import OFFSETS, WEIGHT
 from xpcluster._rows import Rows
 
 SILHOUETTE_WORK = 1e10  # Pairs of rows times (d + 8): about a quarter of a second on two cores.

@@ -10,8 +10,9 @@ from collections.abc import Callable
 from xpcluster._algorithms.assignment import closest
 from xpcluster._algorithms.groups import Groups
 from xpcluster._arrays import Array, namespace, positions, to_host
-from xpcluster._kernels.block import OFFSETS, WEIGHT, Block, Brackets, Histogram
+from xpcluster._kernels.block import Block
 from xpcluster._kernels.composed import group_totals
+from xpcluster._kernels.tables import OFFSETS, WEIGHT, Brackets, Histogram
 from xpcluster._rows import Membership, Rows
 from xpcluster._rows.base import add
 

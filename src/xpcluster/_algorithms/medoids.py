@@ -9,8 +9,9 @@ import numpy as np
 from xpcluster._algorithms import assignment
 from xpcluster._algorithms.results import Iteration
 from xpcluster._arrays import Array, HostArray, to_host
-from xpcluster._kernels.block import OFFSETS, WEIGHT, Block
+from xpcluster._kernels.block import Block
 from xpcluster._kernels.composed import group_totals
+from xpcluster._kernels.tables import OFFSETS, WEIGHT
 from xpcluster._rows import Rows, State
 from xpcluster._rows.base import add, look
 

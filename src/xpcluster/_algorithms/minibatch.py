@@ -13,8 +13,9 @@ from xpcluster._algorithms import assignment
 from xpcluster._algorithms.results import Iteration, Watch
 from xpcluster._algorithms.sampling import sample
 from xpcluster._arrays import Array, HostArray, squared_norms, to_host
-from xpcluster._kernels.block import OFFSETS, SQUARES, WEIGHT, Block
+from xpcluster._kernels.block import Block
 from xpcluster._kernels.space import NO_LENGTH
+from xpcluster._kernels.tables import OFFSETS, SQUARES, WEIGHT
 from xpcluster._rows import Rows
 
 REVIEW_ROWS = 10  # Starved centres are looked for each time this many rows for each centre have gone by.

@@ -7,7 +7,8 @@ import numpy as np
 from xpcluster._algorithms import assignment
 from xpcluster._algorithms.sampling import Sample, sample
 from xpcluster._arrays import Array, HostArray, joined, to_host
-from xpcluster._kernels.block import Block, NearestTwo
+from xpcluster._kernels.block import Block
+from xpcluster._kernels.tables import NearestTwo
 from xpcluster._rows import Rows
 from xpcluster._rows.base import add, ignore
 

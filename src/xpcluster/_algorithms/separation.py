@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from xpcluster._arrays import Array, HostArray, namespace, squared_norms, strides, to_host
-from xpcluster._kernels.block import OFFSETS, WEIGHT, Block
+from xpcluster._kernels.block import Block
 from xpcluster._kernels.composed import group_totals
+from xpcluster._kernels.tables import OFFSETS, WEIGHT
 from xpcluster._rows import Rows
 from xpcluster._rows.base import add, look
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from xpcluster._arrays import Array, HostArray, joined, tally
 from xpcluster._kernels import composed
-from xpcluster._kernels.block import Block, Labelled
+from xpcluster._kernels.block import Block
 from xpcluster._kernels.metrics import CALLED, GIVEN
+from xpcluster._kernels.tables import Labelled
 from xpcluster._rows import Rows
 from xpcluster._rows.base import look
 

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from xpcluster._arrays import Array, HostArray, joined, replaced, to_host
-from xpcluster._kernels.block import Block, NearestTwo
+from xpcluster._kernels.block import Block
 from xpcluster._kernels.composed import column_totals
+from xpcluster._kernels.tables import NearestTwo
 from xpcluster._rows import Rows, State
 from xpcluster._rows.base import add, ignore, look
 

@@ -1,101 +1,19 @@
-"""A block of rows, and the primitives that work on one."""
+"""A block of rows, as primitives and steps see it."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 import numpy as np
 
 from xpcluster._arrays import Array, HostArray, beside, namespace, take_rows, to_host
+from xpcluster._kernels.contract import Kernels
 from xpcluster._kernels.metrics import GIVEN, call_on_pairs
 from xpcluster._kernels.space import Space
 
-# The columns of a `group_sum` table. With w a row's weight and t its offset from the group's anchor, a row that
-# joins adds w, w|t|², w, w|t|² and wt. A row that leaves subtracts them, but for the two traffic columns, which
-# grow either way: they measure how much has passed through the sums, and so how much rounding these carry.
-WEIGHT, SQUARES, WEIGHT_TRAFFIC, SQUARES_TRAFFIC, OFFSETS = range(5)
-
 # Float32 values of these magnitudes, or 0, have differences whose squares neither overflow nor vanish.
 NARROW_RANGE = 1e-11, 1e15
-
-
-class NearestTwo(NamedTuple):
-    labels: Array
-    near: Array
-    second: Array  # Infinite if there is one column only.
-
-
-class Labelled(NamedTuple):
-    labels: Array
-    weights: Array | None
-
-
-class Brackets(NamedTuple):
-    """For each group and feature: count the values from `low` to `high`, each in bin floor((value - origin) * zoom),
-    or in the first or last bin if that is beyond them.
-    """
-
-    low: Array
-    high: Array
-    origin: Array
-    zoom: Array
-
-
-class Histogram(NamedTuple):
-    """By [group, feature, bin]. An empty bin's least value is infinity, and its greatest minus infinity."""
-
-    counts: Array
-    least: Array
-    greatest: Array
-
-
-class Kernels(Protocol):
-    """Centres, anchors and points are float64 rows in the block's space. Labels are int32."""
-
-    def magnitudes(self, block: "Block") -> tuple[float, float]:
-        """A floor under the stored magnitudes that are not 0, and the greatest: not finite if any value is not."""
-
-    def nearest(self, block: "Block", centers: Array, cache: Any = None) -> tuple[Array, Any]:
-        """Each row's nearest centre by Euclidean distance in float64, the first of equals; and a cache.
-
-        The cache only saves time, and keeps within `block.spare` bytes. The labels are a new array. If the cache
-        says that it `holds_copy` of the rows, the next block may be one that has a `fetch`, here and in `group_sum`.
-        """
-
-    def group_sum(self, block: "Block", anchors: Array, labels: Array, previous: Array | None) -> Array:
-        """How each group's sums change as rows go from `previous` (None: no group) to `labels`: (k, OFFSETS + d)."""
-
-    def own_distances(self, block: "Block", centers: Array, labels: Array) -> Array:
-        """The squared Euclidean distance from each row to the centre that its label names, in float64."""
-
-    def distances(self, block: "Block", points: Array) -> Array:
-        """The space's distance from each row to each point, by differences, in `block.distance_type`."""
-
-    def distance_matrix(self, block: "Block") -> Array:
-        """The same between the block's own rows."""
-
-    def group_distances(
-        self, block: "Block", labels: Array, k: int, points: Array, mirror: Labelled | None
-    ) -> tuple[Array, Array | None]:
-        """Each group's weighted sum of distances to each point, (k, points), in float64.
-
-        If `mirror` puts the points in groups too, also each of those groups' sum to each row, (k, rows).
-        """
-
-    def nearest_two(self, distances: Array) -> NearestTwo:
-        """In each row of a matrix: the column of the least entry, the first of equals, and the least two entries."""
-
-    def swap_deltas(self, distances: Array, two: NearestTwo, weights: Array | None, k: int) -> Array:
-        """How the cost would change if a column of `distances` became a centre, in float64: (k + 1, columns).
-
-        The last row is the change from adding it. Row i is the further change from then dropping centre i.
-        """
-
-    def group_histogram(
-        self, block: "Block", labels: Array, counts: Array | None, brackets: Brackets, bins: int
-    ) -> Histogram:
-        """A histogram of each feature in each group, in which a row counts `counts` (int64) times, or once."""
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ from dataclasses import replace
 import array_api_compat as compat
 
 from xpcluster._arrays import Array, joined
-from xpcluster._kernels.block import OFFSETS, Block, Labelled
+from xpcluster._kernels.block import Block
 from xpcluster._kernels.space import Space
+from xpcluster._kernels.tables import OFFSETS, Labelled
 
 
 def group_totals(block: Block, values: Array, labels: Array, k: int) -> Array:

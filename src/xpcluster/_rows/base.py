@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from xpcluster._arrays import Array, HostArray, to_host
+from xpcluster._kernels.contract import Kernels
 from xpcluster._kernels.metrics import GIVEN
 from xpcluster._kernels.space import Space
 
@@ -29,6 +30,7 @@ class Rows(ABC):
     n: int
     d: int  # The features of a row in the space.
     space: Space
+    kernels: Kernels  # For the small arrays that algorithms hold.
     scratch: int  # Bytes that an algorithm may spend on its own temporaries,
     spare: int  # and on caches.
     unweighted: bool

@@ -16,7 +16,7 @@ import array_api_compat as compat
 import numpy as np
 
 from xpcluster._arrays import Array, HostArray, beside, take_rows, to_host
-from xpcluster._kernels.block import Kernels
+from xpcluster._kernels.contract import Kernels
 from xpcluster._kernels.space import Space
 from xpcluster._rows.base import Result, Rows, State
 from xpcluster._rows.budget import Budget
@@ -63,7 +63,7 @@ class ChunkedRows(Rows):
     def __post_init__(self) -> None:
         near = self.nearby
         vars(self).update(n=self.edges[-1], d=near.d, space=near.space, xp=np, scratch=near.scratch, spare=near.spare)
-        vars(self).update(unweighted=self.weights is None)
+        vars(self).update(unweighted=self.weights is None, kernels=near.kernels)
 
     def scan(
         self,

@@ -11,7 +11,8 @@ import numpy as np
 
 from xpcluster._arrays import Array, HostArray, beside, namespace, take_rows
 from xpcluster._kernels import composed
-from xpcluster._kernels.block import Block, Kernels
+from xpcluster._kernels.block import Block
+from xpcluster._kernels.contract import Kernels
 from xpcluster._kernels.metrics import CALLED, GIVEN, METRICS
 from xpcluster._kernels.space import Space
 from xpcluster._rows.base import Result, Rows, State, ignore, keep
@@ -55,6 +56,10 @@ class ResidentRows(Rows):
     ) -> tuple[Result, State]:
         shelf, done = state or self._new_shelf(for_results=False), 0
         total: Any = None
+        if self._only_block is not None:
+            total, kept = step(self._only_block, shelf.get(span := slice(0, self.n)), *shared)
+            shelf.put(span, kept)
+            return total, shelf
         while done < self.n:
             try:
                 with closing(self._blocks(shelf.spans(done, self._block_rows), shelf, step)) as blocks:
@@ -163,15 +168,15 @@ class ResidentRows(Rows):
         return max(1, min(size, MOST_BLOCK_ROWS))
 
     @cached_property
-    def _only_block(self) -> Block:
-        """Made once, since on small data that takes as long as a kernel."""
-        return self._block(slice(0, self.n), self.data)
+    def _only_block(self) -> Block | None:
+        """On the host, made once and scanned by the shortest way: on small data, the rest takes as long as a kernel."""
+        alone = self.xp is np and self._in_place and self.n <= self._block_rows
+        return self._block(slice(0, self.n), self.data) if alone else None
 
     def _blocks(self, spans: list[slice], shelf: Shelf, step: Callable[..., Any] | None) -> Blocks:
         for span in spans:
             if self.index is None:
-                whole = span.stop - span.start == self.n and not self.budget.shortages
-                yield span, self._only_block if whole else self._block(span, self.data[span, :])
+                yield span, self._block(span, self.data[span, :])
             elif self.space.metric.term == GIVEN:
                 yield span, self._block(span, self.asarray(self.index[span, None]), self.data)
             else:

@@ -13,6 +13,8 @@ SEEK_BYTES = 1 << 16  # Reading this much more costs about as much as another ca
 
 
 def is_stored(X: Any) -> bool:
+    if isinstance(X, np.ndarray):
+        return False
     plain = compat.is_array_api_obj(X) and not compat.is_dask_array(X)
     return (
         not plain and isinstance(getattr(X, "dtype", None), np.dtype) and hasattr(X, "shape") and X.dtype.kind in "biuf"

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from xpcluster._arrays import Array, HostArray, take_rows
-from xpcluster._kernels.block import Kernels, copy_bytes
+from xpcluster._kernels.block import copy_bytes
+from xpcluster._kernels.contract import Kernels
 from xpcluster._rows.base import Rows
 from xpcluster._rows.budget import Budget
 from xpcluster._rows.feeder import Feeder

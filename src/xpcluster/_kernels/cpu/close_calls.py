@@ -1,11 +1,10 @@
-"""Labels by float64 differences: for rows that are still unsure after a screen, or too few to need one."""
+"""Labels by float64 differences: for rows that are still unsure after a screen."""
 
 import numpy as np
 
-from xpcluster._arrays import HostArray
 from xpcluster._kernels.cpu.chunks import Chunk, Scratch
 from xpcluster._kernels.cpu.grid import FAR, Grid, floor_distances, pull_in, snap, steps_above, steps_below
-from xpcluster._kernels.cpu.jit import kernel, step
+from xpcluster._kernels.cpu.jit import step
 from xpcluster._kernels.cpu.panels import LANES, Panels, keys_of_one, panels_in
 from xpcluster._kernels.cpu.source import Source, fetch, squared_distance
 from xpcluster._kernels.cpu.vectors import convert, store, total
@@ -44,13 +43,3 @@ def decide(source: Source, chunk: Chunk, count: int, panels: Panels, grid: Grid,
                         floor = steps_below(squared, grid)
                     lower[group, r] = min(lower[group, r], floor)
         chunk.labels[r], chunk.upper[r] = label, reach
-
-
-@kernel
-def decide_all(source: Source, centers: HostArray, stage: HostArray, labels: HostArray) -> None:
-    for i in range(len(labels)):
-        row, label, shortest = fetch(source, i, stage), 0, np.inf
-        for rival in range(len(centers)):
-            squared = squared_distance(row, centers[rival])
-            label, shortest = (rival, squared) if squared < shortest else (label, shortest)
-        labels[i] = label

@@ -3,13 +3,14 @@
 import numpy as np
 
 from xpcluster._arrays import HostArray
-from xpcluster._kernels.block import Block, Labelled
+from xpcluster._kernels.block import Block
 from xpcluster._kernels.cpu import threads
 from xpcluster._kernels.cpu.jit import kernel
 from xpcluster._kernels.cpu.source import Source, read_only, source_of, weights_of
 from xpcluster._kernels.cpu.threads import take, turn
 from xpcluster._kernels.cpu.tiles import TILE_ROWS, Measure, measure_for, measure_rows, panels_of, tile_work
 from xpcluster._kernels.cpu.vectors import convert, gather, lane_numbers, load, multiply_add, store
+from xpcluster._kernels.tables import Labelled
 
 MIRROR_WIDTH = 24  # From this many features on, copying a distance across the diagonal beats computing it.
 MOST_PARTS = 32

@@ -9,16 +9,17 @@ from xpcluster._arrays import HostArray
 from xpcluster._kernels.block import Block
 from xpcluster._kernels.cpu import threads
 from xpcluster._kernels.cpu.chunks import Bounds, Snapped, empty_bounds, empty_scratch, empty_snapped
-from xpcluster._kernels.cpu.close_calls import decide_all
+from xpcluster._kernels.cpu.direct import label_directly
 from xpcluster._kernels.cpu.grid import Grid, grid_for
 from xpcluster._kernels.cpu.panels import LANES, Panels, empty_panels, neighborly_order, place
 from xpcluster._kernels.cpu.screen import label_chunks
-from xpcluster._kernels.cpu.source import read_only, source_of
+from xpcluster._kernels.cpu.source import plain, source_of
 
 CHUNK_BYTES = 300_000  # A chunk's snapped rows and bounds stay in the level-2 cache while it visits every group.
 MOST_CHUNK_ROWS = 2048
 FEW_CENTERS = 32  # Up to this many, a fit holds a snapped copy only if it still takes less than half the rows' size.
-FEW_ROWS, LEAST_GRID_WORK = 8, 1 << 18  # Up to either, laying the grid takes longer than float64 throughout.
+LEAST_GRID_WORK = 1 << 20  # Up to this many products, laying the grid takes longer than float64 throughout.
+FEW_PRODUCTS, FEW_PRODUCTS_ONCE = 40, 150  # And so it does up to this many for each row, with bounds and without.
 # Costs, in multiply-adds, as measured on AVX2:
 ROW_WORK = 300  # The bookkeeping for a row.
 PAIR_WORK = 12  # Ranking one centre for one row.
@@ -70,19 +71,21 @@ def _new_cache(block: Block, centers: HostArray) -> Cache:
     )
 
 
+def _quicker_directly(block: Block, k: int, d: int) -> bool:
+    products = (k + 2) * (d + 3)
+    few = FEW_PRODUCTS if block.spare > 8 * len(block) else FEW_PRODUCTS_ONCE
+    return products <= few or len(block) <= 16 or len(block) * products <= LEAST_GRID_WORK
+
+
 def nearest(block: Block, centers: HostArray, cache: Cache | None = None) -> tuple[HostArray, Cache | None]:
-    if len(block) <= FEW_ROWS or len(block) * len(centers) * (block.width + 16) <= LEAST_GRID_WORK:
-        labels = np.empty(len(block), np.int32)
-        decide_all(
-            source_of(block), read_only(np.ascontiguousarray(centers)), np.empty(block.width, block.float_type), labels
-        )
-        return labels, None
+    if _quicker_directly(block, *centers.shape):
+        return label_directly(block, centers), None
     cache = cache or _new_cache(block, centers)
     grid, panels, size, dtype = cache.grid, cache.panels, cache.chunk_rows, block.float_type
     before, cache.labels = cache.labels, None
     labels = np.empty(len(block), np.int32)
     warm = before is not None
-    place(read_only(np.ascontiguousarray(centers)), panels, grid, not warm)
+    place(plain(centers), panels, grid, not warm)
     source, groups = source_of(block), len(panels.group_drift)
 
     def label(tickets: HostArray) -> None:

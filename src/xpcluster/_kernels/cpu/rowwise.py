@@ -8,7 +8,7 @@ from xpcluster._arrays import HostArray
 from xpcluster._kernels.block import Block
 from xpcluster._kernels.cpu import threads
 from xpcluster._kernels.cpu.jit import kernel
-from xpcluster._kernels.cpu.source import Source, fetch, read_only, source_of, squared_distance
+from xpcluster._kernels.cpu.source import Source, fetch, plain, read_only, source_of, squared_distance
 from xpcluster._kernels.cpu.threads import take, turn
 
 TASK_VALUES = 1 << 16
@@ -25,13 +25,12 @@ def magnitudes(block: Block) -> tuple[float, float]:
     across = -(-words.shape[1] // TASK_VALUES)
     down = max(1, TASK_VALUES // words.shape[1])
     found = np.empty((-(-len(words) // down) * across, 2), words.dtype)
-    unsigned = words.dtype.type(np.iinfo(words.dtype).max >> 1)
+    unsigned = words.dtype.type((1 << 8 * data.itemsize - 1) - 1)
     threads.share(
         lambda tickets: _extremes(words, unsigned, down, across, tickets, found), len(found), READ_WORK * TASK_VALUES
     )
-    least, greatest = np.array([min(found[:, 0].min(), unsigned - 1) + 1, found[:, 1].max()], words.dtype).view(
-        data.dtype
-    )
+    low, high = found[0] if len(found) == 1 else (found[:, 0].min(), found[:, 1].max())
+    least, greatest = np.array([min(low, unsigned - 1) + 1, high], words.dtype).view(data.dtype).tolist()
     return float(least) if greatest else math.inf, float(greatest)
 
 
@@ -54,7 +53,7 @@ def _extremes(words: HostArray, mask: int, down: int, across: int, tickets: Host
 
 def own_distances(block: Block, centers: HostArray, labels: HostArray) -> HostArray:
     out, source, size = np.empty(len(block)), source_of(block), -(-TASK_VALUES // (block.width + 8))
-    centers = read_only(np.ascontiguousarray(centers))
+    centers = plain(centers)
     threads.share(
         lambda tickets: _own_distances(
             source, centers, labels, tickets, size, np.empty(block.width, block.float_type), out

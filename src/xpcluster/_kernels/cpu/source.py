@@ -60,16 +60,30 @@ Source = Direct | Staged | StagedHalves
 def read_only(array: HostArray) -> HostArray:
     """Numba compiles for read-only and writable arrays separately; this way it meets only one kind."""
     view = array.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
+
+
+def plain(points: HostArray) -> HostArray:
+    """The same for small arrays, which are nearly always writable and in C order."""
+    return points if points.flags.carray else np.array(points, order="C")
+
+
+_NO_WEIGHTS = read_only(np.empty(0))
 
 
 def weights_of(weights: HostArray | None) -> HostArray:
     """Kernels take an empty array for no weights, which spares them a second compilation."""
-    return read_only(np.empty(0) if weights is None else weights)
+    return _NO_WEIGHTS if weights is None else read_only(weights)
 
 
 def source_of(block: Block) -> Source:
+    if (source := vars(block).get("cpu_source")) is None:  # Kept, since on small data it takes as long as a kernel.
+        source = vars(block)["cpu_source"] = _source_of(block)
+    return source  # type: ignore[no-any-return]
+
+
+def _source_of(block: Block) -> Source:
     data, space = read_only(block.data), block.space
     if space.plain and data.dtype == block.float_type and data.flags.c_contiguous and data.flags.aligned:
         return Direct(data)

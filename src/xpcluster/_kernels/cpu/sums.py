@@ -3,22 +3,14 @@
 import numpy as np
 
 from xpcluster._arrays import HostArray
-from xpcluster._kernels.block import OFFSETS, SQUARES, SQUARES_TRAFFIC, WEIGHT, WEIGHT_TRAFFIC, Block
+from xpcluster._kernels.block import Block
 from xpcluster._kernels.cpu import threads
 from xpcluster._kernels.cpu.jit import inline, kernel
 from xpcluster._kernels.cpu.lists import SPARE, append
-from xpcluster._kernels.cpu.source import (
-    AHEAD_BYTES,
-    Source,
-    announce,
-    fetch,
-    offsets_at,
-    read_only,
-    source_of,
-    weights_of,
-)
+from xpcluster._kernels.cpu.source import AHEAD_BYTES, Source, announce, fetch, offsets_at, plain, source_of, weights_of
 from xpcluster._kernels.cpu.threads import take, turn
-from xpcluster._kernels.cpu.vectors import filled, load, multiply_add, store, total, where
+from xpcluster._kernels.cpu.vectors import filled, lane_numbers, load, magnitude, multiply_add, store, total, where
+from xpcluster._kernels.tables import OFFSETS
 
 BATCH = 4096  # Rows searched for movers at a time.
 ROWS_PER_GROUP = 256  # A part's table repays clearing and adding up when it serves this many rows for each group.
@@ -33,15 +25,16 @@ def group_sum(block: Block, anchors: HostArray, labels: HostArray, previous: Hos
     """
     n, (k, d) = len(block), anchors.shape
     width, values = OFFSETS + -(-d // 8) * 8, n * (d + 16)
-    parts = max(
-        1, min(n // (k * ROWS_PER_GROUP), values // PART_VALUES, MOST_PARTS, block.scratch // (8 * (k + 1) * width))
-    )
+    parts = 1
+    if values >= 2 * PART_VALUES:
+        fitting = block.scratch // (8 * (k + 1) * width)
+        parts = max(1, min(n // (k * ROWS_PER_GROUP), values // PART_VALUES, MOST_PARTS, fitting))
     tables = np.zeros((parts, k + 1, width))  # The extra row keeps two threads off one cache line.
     work = values * MOVE_WORK
     # Where parts are few or long, several tasks share each one, by its groups.
     wanted = min(threads.thread_count(), work // threads.LEAST_WORK) if work > threads.LEAST_WORK else 1
     sharers = min(k, max(1, wanted // parts, work // (parts * threads.MOST_WORK)))
-    known = source_of(block), weights_of(block.weights), read_only(np.ascontiguousarray(anchors))
+    known = source_of(block), weights_of(block.weights), plain(anchors)
     moves = labels, labels if previous is None else previous, previous is None
     threads.share(
         lambda tickets: _add_movers(
@@ -116,8 +109,6 @@ def _add(row: HostArray, weight: float, anchor: HostArray, sums: HostArray) -> N
         offsets = offsets_at(row, anchor, j)
         squares = multiply_add(offsets, offsets, squares)
         store(sums, OFFSETS + j, multiply_add(offsets, weight, load(sums, OFFSETS + j, 8)))
-    cost = weight * total(squares)
-    sums[WEIGHT] += weight
-    sums[SQUARES] += cost
-    sums[WEIGHT_TRAFFIC] += abs(weight)
-    sums[SQUARES_TRAFFIC] += abs(cost)
+    # The four tallies as one vector: w, w|t|², and the same without their sign.
+    tallies = where((lane_numbers(4) & 1) != 0, filled(total(squares), np.float64, 4), 1.0) * weight
+    store(sums, 0, load(sums, 0, 4) + where(lane_numbers(4) < 2, tallies, magnitude(tallies)))

@@ -44,6 +44,9 @@ def share(job: Callable[[HostArray], object], count: int, work: int, most_thread
     thus help themselves with no GIL involved, and finish together however uneven the tasks are.
     """
     tickets = np.array([0, count, max(1, MOST_WORK // work)], np.int64)
+    if count * work < 2 * LEAST_WORK:
+        job(tickets)
+        return
 
     def serve() -> None:
         while tickets[_NEXT] < tickets[_COUNT]:

@@ -5,9 +5,9 @@ import triton
 import triton.language as tl
 
 from xpcluster._arrays import Array, namespace
-from xpcluster._kernels.block import NearestTwo
 from xpcluster._kernels.cuda.launch import cdiv, launch
 from xpcluster._kernels.cuda.source import row_tiles, tile_rows
+from xpcluster._kernels.tables import NearestTwo
 
 TILE_COLUMNS = 32
 

@@ -10,7 +10,7 @@ import triton
 import triton.language as tl
 
 from xpcluster._arrays import Array
-from xpcluster._kernels import block as columns
+from xpcluster._kernels import tables as columns
 from xpcluster._kernels.block import Block
 from xpcluster._kernels.cuda.launch import cdiv, launch, power_of_two
 from xpcluster._kernels.cuda.source import offsets, open_rows, row_tiles, source_of, tile_rows

@@ -3,6 +3,7 @@
 from xpcluster._kernels.composed import distance_matrix, group_distances
 from xpcluster._kernels.portable.direct import distances, magnitudes, nearest_two, own_distances
 from xpcluster._kernels.portable.histogram import group_histogram
+from xpcluster._kernels.portable.moments import group_moments
 from xpcluster._kernels.portable.nearest import nearest
 from xpcluster._kernels.portable.sums import group_sum, swap_deltas
 
@@ -11,6 +12,7 @@ __all__ = [
     "distances",
     "group_distances",
     "group_histogram",
+    "group_moments",
     "group_sum",
     "magnitudes",
     "nearest",

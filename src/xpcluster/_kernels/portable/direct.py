@@ -3,8 +3,9 @@
 from typing import Any
 
 from xpcluster._arrays import Array, namespace, positions, squared_norms
-from xpcluster._kernels.block import Block, NearestTwo
+from xpcluster._kernels.block import Block
 from xpcluster._kernels.metrics import ABSOLUTE, GREATEST, SQUARE, UNEQUAL, Metric
+from xpcluster._kernels.tables import NearestTwo
 
 
 def magnitudes(block: Block) -> tuple[float, float]:

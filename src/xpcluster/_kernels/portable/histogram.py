@@ -3,7 +3,8 @@
 import array_api_compat as compat
 
 from xpcluster._arrays import Array, positions
-from xpcluster._kernels.block import Block, Brackets, Histogram
+from xpcluster._kernels.block import Block
+from xpcluster._kernels.tables import Brackets, Histogram
 
 
 def group_histogram(block: Block, labels: Array, counts: Array | None, brackets: Brackets, bins: int) -> Histogram:

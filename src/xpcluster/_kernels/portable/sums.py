@@ -7,7 +7,8 @@ pairwise sums grows only with the logarithm of their length.
 import array_api_compat as compat
 
 from xpcluster._arrays import Array, column_sums, namespace, positions, squared_norms
-from xpcluster._kernels.block import OFFSETS, Block, NearestTwo
+from xpcluster._kernels.block import Block
+from xpcluster._kernels.tables import OFFSETS, NearestTwo
 
 SMALL = 1 << 12  # So few entries are not worth cutting up.
 

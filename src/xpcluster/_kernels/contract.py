@@ -1,0 +1,60 @@
+"""The primitives that each family of kernels provides."""
+
+from typing import TYPE_CHECKING, Any, Protocol
+
+from xpcluster._arrays import Array
+from xpcluster._kernels.tables import Brackets, Histogram, Labelled, Moments, NearestTwo
+
+if TYPE_CHECKING:
+    from xpcluster._kernels.block import Block
+
+
+class Kernels(Protocol):
+    """Centres, anchors and points are float64 rows in the block's space. Labels are int32."""
+
+    def magnitudes(self, block: "Block") -> tuple[float, float]:
+        """A floor under the stored magnitudes that are not 0, and the greatest: not finite if any value is not."""
+
+    def nearest(self, block: "Block", centers: Array, cache: Any = None) -> tuple[Array, Any]:
+        """Each row's nearest centre by Euclidean distance in float64, the first of equals; and a cache.
+
+        The cache only saves time, and keeps within `block.spare` bytes. The labels are a new array. If the cache
+        says that it `holds_copy` of the rows, the next block may be one that has a `fetch`, here and in `group_sum`.
+        """
+
+    def group_sum(self, block: "Block", anchors: Array, labels: Array, previous: Array | None) -> Array:
+        """How each group's sums change as rows go from `previous` (None: no group) to `labels`: (k, OFFSETS + d)."""
+
+    def group_moments(self, sums: Array, change: Array, anchors: Array, centers: Array, before: Array) -> Moments:
+        """Add a change to a `group_sum` table, and read it for centres that were at `before`."""
+
+    def own_distances(self, block: "Block", centers: Array, labels: Array) -> Array:
+        """The squared Euclidean distance from each row to the centre that its label names, in float64."""
+
+    def distances(self, block: "Block", points: Array) -> Array:
+        """The space's distance from each row to each point, by differences, in `block.distance_type`."""
+
+    def distance_matrix(self, block: "Block") -> Array:
+        """The same between the block's own rows."""
+
+    def group_distances(
+        self, block: "Block", labels: Array, k: int, points: Array, mirror: Labelled | None
+    ) -> tuple[Array, Array | None]:
+        """Each group's weighted sum of distances to each point, (k, points), in float64.
+
+        If `mirror` puts the points in groups too, also each of those groups' sum to each row, (k, rows).
+        """
+
+    def nearest_two(self, distances: Array) -> NearestTwo:
+        """In each row of a matrix: the column of the least entry, the first of equals, and the least two entries."""
+
+    def swap_deltas(self, distances: Array, two: NearestTwo, weights: Array | None, k: int) -> Array:
+        """How the cost would change if a column of `distances` became a centre, in float64: (k + 1, columns).
+
+        The last row is the change from adding it. Row i is the further change from then dropping centre i.
+        """
+
+    def group_histogram(
+        self, block: "Block", labels: Array, counts: Array | None, brackets: Brackets, bins: int
+    ) -> Histogram:
+        """A histogram of each feature in each group, in which a row counts `counts` (int64) times, or once."""

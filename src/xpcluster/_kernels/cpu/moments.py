@@ -1,0 +1,46 @@
+"""`group_moments` on the CPU. On small data, the portable version's thirty array calls are most of an iteration."""
+
+import numpy as np
+
+from xpcluster._arrays import HostArray
+from xpcluster._kernels.cpu.jit import kernel
+from xpcluster._kernels.cpu.source import plain
+from xpcluster._kernels.tables import (
+    FIGURES,
+    OFFSETS,
+    SQUARES,
+    SQUARES_TRAFFIC,
+    TINY,
+    WEAR,
+    WEIGHT,
+    WEIGHT_TRAFFIC,
+    Moments,
+)
+
+
+def group_moments(
+    sums: HostArray, change: HostArray, anchors: HostArray, centers: HostArray, before: HostArray
+) -> Moments:
+    sums, means, figures = sums + change, np.empty(centers.shape), np.empty((FIGURES, len(centers)))
+    _moments(sums, means, figures, plain(anchors), plain(centers), plain(before))
+    figures[3] = change[:, WEIGHT_TRAFFIC]
+    return Moments(sums, means, figures)
+
+
+@kernel
+def _moments(
+    sums: HostArray, means: HostArray, figures: HostArray, anchors: HostArray, centers: HostArray, before: HostArray
+) -> None:
+    for group in range(len(sums)):
+        weight = sums[group, WEIGHT]
+        blurred = sums[group, WEIGHT_TRAFFIC] > WEAR * weight
+        vacant, pull, away, shift = blurred or weight == 0, 0.0, 0.0, 0.0
+        for j in range(means.shape[1]):
+            offset, center = sums[group, OFFSETS + j], centers[group, j]
+            step = 0.0 if vacant else offset / weight
+            gap, move = center - anchors[group, j] - step, center - before[group, j]
+            means[group, j] = center if vacant else anchors[group, j] + step
+            pull, away, shift = pull + step * offset, away + gap * gap, shift + move * move
+        spread = sums[group, SQUARES] - pull
+        figures[0, group], figures[1, group], figures[4, group] = spread + weight * away, vacant, shift
+        figures[2, group] = blurred or sums[group, SQUARES_TRAFFIC] > WEAR * spread + TINY

@@ -1,0 +1,72 @@
+"""`group_moments` on the GPU: one launch for the portable version's thirty, each of which takes about 25 µs."""
+
+import numpy as np
+import triton
+import triton.language as tl
+
+from xpcluster._arrays import Array, namespace
+from xpcluster._kernels import tables
+from xpcluster._kernels.cuda.launch import cdiv, launch
+from xpcluster._kernels.cuda.source import row_tiles, tile_rows
+from xpcluster._kernels.cuda.sums import OFFSETS, SQUARES, SQUARES_TRAFFIC, WEIGHT, WEIGHT_TRAFFIC
+from xpcluster._kernels.tables import FIGURES, Moments
+
+WEAR = tl.constexpr(tables.WEAR)
+
+
+def group_moments(sums: Array, change: Array, anchors: Array, centers: Array, before: Array) -> Moments:
+    xp, (k, d) = namespace(sums), centers.shape
+    found = Moments(*(xp.empty(shape, dtype=np.float64) for shape in (sums.shape, (k, d), (FIGURES, k))))
+    given, tiles = (xp.asarray(part, order="C") for part in (sums, change, anchors, centers, before)), row_tiles(d, 512)
+    launch(_moments, cdiv(k, tiles["BM"]), *given, *found, np.float64(tables.TINY), k, D=d, **tiles)
+    return found
+
+
+@triton.jit
+def _summed(OLD: tl.tensor, CHANGE: tl.tensor, SUMS: tl.tensor, places: tl.tensor, mask: tl.tensor) -> tl.tensor:
+    total = tl.load(OLD + places, mask=mask, other=0) + tl.load(CHANGE + places, mask=mask, other=0)
+    tl.store(SUMS + places, total, mask=mask)
+    return total
+
+
+@triton.jit
+def _moments(
+    OLD: tl.tensor,
+    CHANGE: tl.tensor,
+    ANCHORS: tl.tensor,
+    CENTERS: tl.tensor,
+    BEFORE: tl.tensor,
+    SUMS: tl.tensor,
+    MEANS: tl.tensor,
+    FIGURES: tl.tensor,
+    tiny: tl.tensor,
+    k: tl.tensor,
+    D: tl.constexpr,
+    BM: tl.constexpr,
+    BD: tl.constexpr,
+) -> None:
+    groups, live = tile_rows(k, BM)
+    tallies = groups.to(tl.int64) * (OFFSETS + D)
+    weight = _summed(OLD, CHANGE, SUMS, tallies + WEIGHT, live)
+    spread = _summed(OLD, CHANGE, SUMS, tallies + SQUARES, live)
+    blurred = _summed(OLD, CHANGE, SUMS, tallies + WEIGHT_TRAFFIC, live) > WEAR * weight
+    vacant = blurred | (weight == 0)
+    away = tl.zeros([BM], tl.float64)
+    shift = away
+    for d0 in range(0, D, BD):
+        d = (d0 + tl.arange(0, BD))[None, :]
+        mask, places = live[:, None] & (d < D), groups.to(tl.int64)[:, None] * D + d
+        offsets = _summed(OLD, CHANGE, SUMS, tallies[:, None] + OFFSETS + d, mask)
+        anchors, centers = tl.load(ANCHORS + places, mask=mask, other=0), tl.load(CENTERS + places, mask=mask, other=0)
+        steps = tl.where(vacant[:, None], 0, offsets / tl.where(vacant, 1, weight)[:, None])
+        tl.store(MEANS + places, tl.where(vacant[:, None], centers, anchors + steps), mask=mask)
+        gaps, moves = centers - anchors - steps, centers - tl.load(BEFORE + places, mask=mask, other=0)
+        spread -= tl.sum(steps * offsets, 1)
+        away += tl.sum(gaps * gaps, 1)
+        shift += tl.sum(moves * moves, 1)
+    worn = blurred | (_summed(OLD, CHANGE, SUMS, tallies + SQUARES_TRAFFIC, live) > WEAR * spread + tiny)
+    tl.store(FIGURES + groups, spread + weight * away, mask=live)
+    tl.store(FIGURES + k + groups, vacant.to(tl.float64), mask=live)
+    tl.store(FIGURES + 2 * k + groups, worn.to(tl.float64), mask=live)
+    tl.store(FIGURES + 3 * k + groups, tl.load(CHANGE + tallies + WEIGHT_TRAFFIC), mask=live)
+    tl.store(FIGURES + 4 * k + groups, shift, mask=live)

@@ -1,0 +1,54 @@
+"""The tables that primitives take and give."""
+
+from typing import NamedTuple
+
+from xpcluster._arrays import Array
+
+# The columns of a `group_sum` table. With w a row's weight and t its offset from the group's anchor, a row that
+# joins adds w, w|t|², w, w|t|² and wt. A row that leaves subtracts them, but for the two traffic columns, which
+# grow either way: they measure how much has passed through the sums, and so how much rounding these carry.
+WEIGHT, SQUARES, WEIGHT_TRAFFIC, SQUARES_TRAFFIC, OFFSETS = range(5)
+
+# A sum carries rounding in proportion to all that has passed through it. Once that is this many times what is
+# left, 16 of its 53 bits are noise, and it is worn.
+WEAR = 2.0**16
+TINY = 1e-290  # Below this, float64 itself runs out of digits.
+FIGURES = 5
+
+
+class Moments(NamedTuple):
+    sums: Array
+    means: Array  # An empty group's is its centre.
+    # By [figure, group]: its cost; 1 if it is empty; 1 if it is worn; the weight that came or went; and the square of
+    # its centre's shift.
+    figures: Array
+
+
+class NearestTwo(NamedTuple):
+    labels: Array
+    near: Array
+    second: Array  # Infinite if there is one column only.
+
+
+class Labelled(NamedTuple):
+    labels: Array
+    weights: Array | None
+
+
+class Brackets(NamedTuple):
+    """For each group and feature: count the values from `low` to `high`, each in bin floor((value - origin) * zoom),
+    or in the first or last bin if that is beyond them.
+    """
+
+    low: Array
+    high: Array
+    origin: Array
+    zoom: Array
+
+
+class Histogram(NamedTuple):
+    """By [group, feature, bin]. An empty bin's least value is infinity, and its greatest minus infinity."""
+
+    counts: Array
+    least: Array
+    greatest: Array
