@@ -79,7 +79,7 @@ class Clusterer(Estimator, ABC):
         """The job is sized up as the fit was, so the same rows get the same kernels: others may round a tie apart."""
         self._require_fit()
         self._check_names(X)
-        needs = Needs(center_copies=0 if self._units.space.metric.term == GIVEN else 4)
+        needs = Needs(center_copies=0 if self._units.space.metric.term == GIVEN else 4, cached=False)
         return self._open(X, sample_weight, k=len(self._points), needs=needs, coder=self._coder, passes=self._passes)
 
     def _fitted(self, X: Any, job: Job) -> tuple[Rows, Array]:

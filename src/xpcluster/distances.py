@@ -55,7 +55,9 @@ def pairwise_distances(
             found = assignment.distances(rows, rows.asarray(to_host(points.take(np.arange(begin, end)))))
             return _as_type(found if units.distance == 1 else found * units.distance, kind)
 
-        if 24 * points.n * points.d <= rows.spare or job.chunks:
+        if Y is X and units.distance == 1 and (square := rows.among_themselves()) is not None:
+            out = _as_type(square, kind)
+        elif 24 * points.n * points.d <= rows.spare or job.chunks:
             out = measured(0, points.n)
         else:
             width = max(1, rows.spare // (24 * (points.d + rows.n)))

@@ -53,10 +53,10 @@ def silhouette_score(
     With `sample_size`, that many rows are drawn by weight and scored against all rows, so the estimate has no bias.
     """
     size = None if sample_size is None else _checks.whole_number("sample_size", sample_size)
-    rng = _checks.generator(random_state)
+    rng = _checks.generator(random_state) if size else None
     with _labelled(X, labels, metric, sample_weight, size, backend, memory_limit) as (job, rows, codes):
         scored, weights = None, job.weights
-        if size is not None and size < rows.n:
+        if rng and size and size < rows.n:
             chances = None if weights is None else weights / weights.sum()
             scored, weights = np.unique(
                 rng.choice(rows.n, size, replace=chances is not None, p=chances), return_counts=True

@@ -18,6 +18,7 @@ from xpcluster._kernels.space import NO_LENGTH
 from xpcluster._kernels.tables import OFFSETS, SQUARES, WEIGHT
 from xpcluster._rows import Rows
 
+FORGETTING = 4  # With 0, as in the paper, the cost ends 0.7% to 3% higher.
 REVIEW_ROWS = 10  # Starved centres are looked for each time this many rows for each centre have gone by.
 
 
@@ -95,6 +96,8 @@ def minibatch(
     now, history, total = Learnt(start, np.zeros(start.shape[0])), [], rows.n if ends is None else float(ends[-1])
     smoothed, least, waited, pace = 0.0, np.inf, 0, min(1.0, 2 * size / (rows.n + 1))
     for number, batch in enumerate(_batches(rows, size, max(1, schedule.max_passes * rows.n // size), ends, rng), 1):
+        # Early batches were divided among poor centres, so a batch counts by a power of its number.
+        now = now._replace(counts=now.counts * (1 - 1 / number) ** FORGETTING)
         now, (cost, shift) = learn(batch, now, schedule.starved, rng)
         history.append(Iteration(cost * total, shift))
         watch(number, now.centers(rows), history[-1])
@@ -104,7 +107,7 @@ def minibatch(
             schedule.patience is not None and waited >= schedule.patience + (number == 1)
         ) or shift**2 < schedule.tol * cost:
             break
-    return now._replace(counts=now.counts * total / rows.n), history
+    return now._replace(counts=now.counts * (FORGETTING + 1) * total / rows.n), history
 
 
 def _batches(rows: Rows, size: int, count: int, ends: HostArray | None, rng: np.random.Generator) -> Iterator[Rows]:
@@ -112,7 +115,7 @@ def _batches(rows: Rows, size: int, count: int, ends: HostArray | None, rng: np.
     together, most = 8, max(1, max(rows.scratch, rows.spare // 4) // (size * (8 * rows.d + 64)))
     rng = np.random.default_rng(rng.integers(1 << 62))  # Its own, so that drawing ahead changes no other draw.
     while count:
-        together = min(2 * together, count, most)
+        together = min(together + 4, count, most)
         draws = rng.random(together * size)
         index = (draws * rows.n).astype(np.int64) if ends is None else np.searchsorted(ends, draws * ends[-1], "right")
         pool, count = rows.subset(np.minimum(index, rows.n - 1), None), count - together

@@ -18,6 +18,7 @@ from xpcluster._rows import Rows
 ONE_BY_ONE_VALUES = 1 << 18  # The rows are copied to the host for it.
 ONE_BY_ONE_WORK = 8e7  # About what "auto" spends on it, in processor cycles.
 LEAST_SWAPS, SWAPS_PER_CENTER, FEW_PER_CENTER = 100, 25, 4
+LEAST_PATIENCE = 10
 BATCH_SHARE = 10  # A batch moves one centre in this many.
 BATCHES = 4
 MANY_MEDIANS = 10_000  # Each takes a histogram, which makes an iteration slow however few the rows are.
@@ -35,13 +36,14 @@ def improve(rows: Rows, start: Array, swaps: int | None, rng: np.random.Generato
     if rows.space.metric == METRICS["sqeuclidean"] and n * d <= ONE_BY_ONE_VALUES and affordable >= min(k, 30):
         # Up to twice the work is allowed so that each centre gets its few tries.
         usual = min(max(affordable, min(FEW_PER_CENTER * k, 2 * affordable)), max(LEAST_SWAPS, SWAPS_PER_CENTER * k))
-        return _one_by_one(rows, start, swaps or usual, rng)
+        # There are about k² ways to move one centre into another cluster. Once each has failed twice, little is left.
+        return _one_by_one(rows, start, swaps or usual, swaps or LEAST_PATIENCE + 2 * k * k, rng)
     batch = min(-(-k // BATCH_SHARE) + 1, k, n - k)
     batches = 1 if rows.space.metric.term == ABSOLUTE and k * d > MANY_MEDIANS else BATCHES
     return _in_batches(rows, start, batch, batches if swaps is None else -(-swaps // batch), rng)
 
 
-def _one_by_one(rows: Rows, start: Array, swaps: int, rng: np.random.Generator) -> Array:
+def _one_by_one(rows: Rows, start: Array, swaps: int, patience: int, rng: np.random.Generator) -> Array:
     weights, labels = rows.weights_on_host(), to_host(assignment.labels(rows, start))
     present = np.flatnonzero(weights)
     if len(np.unique(labels[present])) < start.shape[0]:  # Too few distinct rows, or a start that repeats one.
@@ -52,7 +54,7 @@ def _one_by_one(rows: Rows, start: Array, swaps: int, rng: np.random.Generator) 
     points = to_host(rows.take(present))
     return rows.asarray(
         host.hartigan_search(
-            points, weights[present], labels[present], start.shape[0], rng.random((swaps, host.SWAP_DRAWS))
+            points, weights[present], labels[present], start.shape[0], rng.random((swaps, host.SWAP_DRAWS)), patience
         )
     )
 

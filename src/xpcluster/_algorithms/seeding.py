@@ -6,11 +6,11 @@ import numpy as np
 
 from xpcluster._algorithms import assignment
 from xpcluster._algorithms.sampling import Sample, sample
+from xpcluster._algorithms.swaps import additions
 from xpcluster._arrays import Array, HostArray, joined, to_host
 from xpcluster._kernels.block import Block
-from xpcluster._kernels.tables import NearestTwo
 from xpcluster._rows import Rows
-from xpcluster._rows.base import add, ignore
+from xpcluster._rows.base import add, ignore, look
 
 LEAST_SAMPLE = 4096
 BATCH_SHARE = 4  # A round adds one centre for every four there are, so its picks seldom compete.
@@ -57,8 +57,8 @@ def kmeans_plus_plus(rows: Rows, k: int, rng: np.random.Generator, trials: int |
         count = min(max(1, len(chosen) // BATCH_SHARE), MOST_PER_ROUND, k - len(chosen))
         new = _draw(chances, count * trials, rng)
         if trials > 1:
-            gains, state = rows.scan(_gains, add, state, rows.take(new))
-            new = new[np.arange(count) * trials + to_host(gains).reshape(count, trials).argmax(axis=1)]
+            changes, state = rows.scan(look, add, state, additions, rows.take(new))
+            new = new[np.arange(count) * trials + to_host(changes).reshape(count, trials).argmin(axis=1)]
         new = _apart(rows, new, gaps[new], rng)
         chosen = np.concatenate([chosen, new])
     return chosen
@@ -89,12 +89,3 @@ def _surprise(block: Block, centers: Array, typical: float) -> Array:
 def _come_closer(block: Block, gaps: Array | None, centers: Array) -> tuple[None, Array]:
     closest = joined([block.kernels.nearest_two(tile).near for _, _, tile in block.distance_tiles(centers)])
     return None, closest if gaps is None else block.xp.minimum(gaps, closest)
-
-
-def _gains(block: Block, gaps: Array, candidates: Array) -> tuple[Array, Array]:
-    """How much each candidate would lower the cost."""
-    xp, gains = block.xp, 0.0
-    for at, piece, tile in block.distance_tiles(candidates):
-        alone = NearestTwo(xp.zeros_like(gaps[at], dtype=xp.int32), gaps[at], gaps[at])
-        gains = gains - block.kernels.swap_deltas(tile, alone, piece.weights, 1)[1, :]
-    return gains, gaps

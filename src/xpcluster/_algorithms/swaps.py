@@ -49,7 +49,7 @@ class Swaps:
 
     def additions(self, candidates: HostArray) -> HostArray:
         """For each candidate, the change in cost if it became one more medoid."""
-        return to_host(self._deltas(candidates)[-1, :])
+        return to_host(self._total(_additions, self.candidates.take(candidates)))
 
     def changes(self, candidates: HostArray) -> tuple[HostArray, HostArray]:
         """For each candidate, the slot of the medoid that it would best replace, and the change in cost."""
@@ -112,6 +112,15 @@ def _deltas(block: Block, two: NearestTwo, points: Array, k: int) -> Array:
             for at, piece, matrix in tiles
         ),
     )
+
+
+def _additions(block: Block, two: NearestTwo, points: Array) -> Array:
+    return additions(block, two.near, points)
+
+
+def additions(block: Block, gaps: Array, points: Array) -> Array:
+    """How the cost would change if each point became a centre too, when rows are `gaps` from their nearest."""
+    return _deltas(block, NearestTwo(block.xp.zeros_like(gaps, dtype=block.xp.int32), gaps, gaps), points, 1)[1, :]
 
 
 def _swap(block: Block, before: NearestTwo, slot: int, changes: Array, points: Array) -> tuple[None, NearestTwo]:

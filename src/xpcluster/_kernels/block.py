@@ -83,7 +83,7 @@ class Block:
 
     def once(self) -> "Block":
         """The block for a call that will not be repeated, and so should cache nothing."""
-        return replace(self, spare=0)
+        return replace(self, spare=0) if self.spare else self
 
     def points(self, index: Array | None = None) -> Array:
         """The rows, or those of `index`, in float64 and in the block's space."""

@@ -16,7 +16,7 @@ OUTLIER = 8.0  # A row this many times further out than 98% of the others does n
 def frame_of(block: Block, centers: Array) -> tuple[HostArray, float]:
     """An origin amid the rows, and a radius that holds nearly all of them. Only speed depends on either."""
     room = min(SAMPLE_VALUES, block.scratch // 32) // block.width
-    count = min(len(block), SAMPLE_ROWS, max(room, 8))
+    count = min(len(block), max(64, min(len(block) // 16, SAMPLE_ROWS)), max(room, 8))
     sample = to_host(block.points(beside(block.data, np.arange(count) * len(block) // count)))
     if count < 64:  # So few rows say little about where the centres are.
         sample = np.concatenate([sample, to_host(centers[:: -(-centers.shape[0] // count), :])])

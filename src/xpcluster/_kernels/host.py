@@ -10,14 +10,16 @@ if TYPE_CHECKING:
 SWAP_DRAWS = 5
 
 
-def hartigan_search(points: HostArray, weights: HostArray, labels: HostArray, k: int, draws: HostArray) -> HostArray:
+def hartigan_search(
+    points: HostArray, weights: HostArray, labels: HostArray, k: int, draws: HostArray, patience: int
+) -> HostArray:
     """Polish a partition by single-row moves, try a swap for each row of `draws`, and return the best centres.
 
-    A row of `draws` is SWAP_DRAWS uniform numbers.
+    A row of `draws` is SWAP_DRAWS uniform numbers. The search ends early after `patience` failures in a row.
     """
     from xpcluster._kernels.cpu.hartigan import search
 
-    return search(points, weights, labels, k, draws)
+    return search(points, weights, labels, k, draws, patience)
 
 
 def medoid_walk(table: HostArray, weights: HostArray, medoids: HostArray) -> "Walk":

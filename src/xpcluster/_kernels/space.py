@@ -47,3 +47,6 @@ class Space:
         """A row that enters as each point."""
         points = points[:, :-1] if self.blanks else points
         return points if self.scale is None else points / beside(points, self.scale) + beside(points, self.shift)
+
+
+PLAIN = Space()

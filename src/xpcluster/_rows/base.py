@@ -76,6 +76,10 @@ class Rows(ABC):
         `by_column` asks for each column to be contiguous.
         """
 
+    def among_themselves(self) -> Array | None:
+        """The matrix of their distances, at about half the cost of all pairs, if they lie where that can be done."""
+        return None
+
     @property
     def point_width(self) -> int:
         return 1 if self.space.metric.term == GIVEN else self.d

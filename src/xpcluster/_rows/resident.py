@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -14,7 +14,7 @@ from xpcluster._kernels import composed
 from xpcluster._kernels.block import Block
 from xpcluster._kernels.contract import Kernels
 from xpcluster._kernels.metrics import CALLED, GIVEN, METRICS
-from xpcluster._kernels.space import Space
+from xpcluster._kernels.space import PLAIN, Space
 from xpcluster._rows.base import Result, Rows, State, ignore, keep
 from xpcluster._rows.budget import LEAST_SCRATCH, Budget
 from xpcluster._rows.shelf import Shelf
@@ -33,7 +33,7 @@ class ResidentRows(Rows):
     kernels: Kernels
     budget: Budget
     home: Array  # An array on the device that does the work.
-    space: Space = field(default_factory=Space)
+    space: Space = PLAIN
     index: HostArray | None = None  # The rows of `data` that are meant, if not all.
     first: int = 0  # The number that steps are given for row 0, where these rows are a chunk of more.
 
@@ -114,6 +114,11 @@ class ResidentRows(Rows):
         matrix = matrix.T if by_column and term != CALLED else matrix  # It is symmetric.
         return self._holding(matrix, size, space=Space(METRICS["precomputed"]))
 
+    def among_themselves(self) -> Array | None:
+        if not self._in_place or self.space.metric.term == CALLED or 24 * self.n * self.d > self.spare:
+            return None
+        return self.kernels.distance_matrix(self._block(slice(0, self.n), self.data))
+
     def _square(self) -> Rows:
         """Some rows of a precomputed matrix, with only their own columns, if that fits."""
         size = self.n**2 * int(getattr(self.data.dtype, "itemsize", 8))
@@ -127,7 +132,7 @@ class ResidentRows(Rows):
         return self._holding(points, weights=None, space=Space(metric))
 
     def within(self, space: Space) -> Rows:
-        return replace(self, space=space)
+        return self if space is self.space else replace(self, space=space)
 
     def asarray(self, values: Any) -> Array:
         return beside(self.home, values)

@@ -16,6 +16,7 @@ from xpcluster._kernels.cpu.vectors import convert, filled, lane_numbers, load, 
 MOST_PASSES = 100
 PATIENCE = 5.0  # A swap is given up once it is behind by this many times what the last pass gained.
 NOISE = 1e-10
+AT_FIRST: int = np.int64(0)  # type: ignore[assignment]  # For a plain 0, Numba would compile each helper once more.
 
 
 class Partition(NamedTuple):
@@ -43,13 +44,15 @@ class Data(NamedTuple):
 
 def _partition(n: int, k: int, d: int) -> Partition:
     padded = -(-k // 8) * 8
-    reals, whole = np.zeros((d + 2) * padded + n), np.zeros(k + 2 * n, np.uint32)
+    reals, whole = np.zeros((d + 2) * padded + n), np.zeros(k + 2 * n, np.int64)
     centers, masses, charges, margins = np.split(reals, np.array([d, d + 1, d + 2]) * padded)
     charges[k:] = np.nan  # No comparison favours the padding.
     return Partition(reals, whole, centers.reshape(d, padded), masses, charges, margins, *np.split(whole, [k, k + n]))
 
 
-def search(points: HostArray, weights: HostArray, labels: HostArray, k: int, draws: HostArray) -> HostArray:
+def search(
+    points: HostArray, weights: HostArray, labels: HostArray, k: int, draws: HostArray, patience: int
+) -> HostArray:
     n, d = points.shape
     now, best = _partition(n, k, d), _partition(n, k, d)
     now.labels[:] = labels
@@ -62,14 +65,19 @@ def search(points: HostArray, weights: HostArray, labels: HostArray, k: int, dra
         np.empty(k),
     )
     size = max(1, MOST_WORK // (40 * n * (k + 8) * (d + 2)))
+    left = patience
     for begin in range(0, max(len(draws), 1), size):
-        _search(data, now, best, draws[begin : begin + size], begin == 0)
-    _search(data, now, best, draws[:0], True)  # Every row once more, against every cluster.
+        if not (left := _search(data, now, best, draws[begin : begin + size], begin == 0, patience, left)):
+            break
+    _search(data, now, best, draws[:0], True, 0, 0)  # Every row once more, against every cluster.
     return np.ascontiguousarray(best.centers[:, :k].T)
 
 
 @kernel
-def _search(data: Data, now: Partition, best: Partition, draws: HostArray, polish: bool) -> None:
+def _search(
+    data: Data, now: Partition, best: Partition, draws: HostArray, polish: bool, patience: int, left: int
+) -> int:
+    """`left`, given and returned, is how many more failures in a row are allowed."""
     if polish:
         _measure(data, now)
         _descend(data, now, -np.inf)
@@ -82,8 +90,13 @@ def _search(data: Data, now: Partition, best: Partition, draws: HostArray, polis
         # The running change in cost may have lost its digits to an outlier, so a gain is measured afresh.
         if _descend(data, now, _swap(data, now, old, row)) < -NOISE * cost and _measure(data, now) < cost:
             _keep(data, now, best)
+            left = patience
         else:
             _copy(best, now)
+            left -= 1
+            if not left:
+                break
+    return left
 
 
 @inline
@@ -133,7 +146,7 @@ def _measure(data: Data, now: Partition) -> float:
     for cluster in range(len(now.sizes)):
         now.sizes[cluster], now.masses[cluster], data.changed[cluster] = 0, 0.0, 0
     for i in range(len(now.labels)):
-        _add(data, now, i, now.labels[i], data.weights[i], 0)
+        _add(data, now, i, now.labels[i], data.weights[i], AT_FIRST)
     cost = 0.0
     for i in range(len(now.labels)):
         cost += data.weights[i] * _gap(data, now, i, now.labels[i])
@@ -206,7 +219,7 @@ def _descend(data: Data, now: Partition, change: float) -> float:
     for time in range(1, MOST_PASSES):
         gain = 0.0
         for i in range(len(now.labels)):
-            if max(data.changed[now.labels[i]], data.changed[now.rivals[i]]) < time - 1:
+            if max(data.changed[np.uint64(now.labels[i])], data.changed[np.uint64(now.rivals[i])]) < time - 1:
                 continue
             now.rivals[i] = rival = _rival(data, now, i)
             saving, price = _saving(data, now, i), _price(data, now, i, rival)
@@ -229,9 +242,9 @@ def _swap(data: Data, now: Partition, cluster: int, row: int) -> float:
     for i in range(len(now.labels)):
         if now.labels[i] == cluster:
             change += _price(data, now, i, now.rivals[i]) - _saving(data, now, i)
-            _move(data, now, i, now.rivals[i], 0)
+            _move(data, now, i, now.rivals[i], AT_FIRST)
     change -= _saving(data, now, row)
-    _move(data, now, row, cluster, 0)
+    _move(data, now, row, cluster, AT_FIRST)
     for i in range(len(now.labels)):
         if i != row and _gap(data, now, i, cluster) < 2 * _gap(data, now, i, now.labels[i]):
             now.rivals[i] = cluster

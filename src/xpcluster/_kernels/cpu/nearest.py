@@ -57,7 +57,8 @@ def _new_cache(block: Block, centers: HostArray) -> Cache:
     panels = empty_panels(centers, neighborly_order(centers) if groups > 1 else np.arange(k), group_shift)
 
     fitting = min(CHUNK_BYTES, block.scratch // threads.thread_count()) // _scratch_row_bytes(d, groups)
-    size = -(-max(1, min(fitting, MOST_CHUNK_ROWS, n)) // 16) * 16
+    share = max(n // (2 * threads.thread_count()), threads.LEAST_WORK // (k * (d + PAIR_WORK)))  # Some for each thread.
+    size = -(-max(1, min(fitting, MOST_CHUNK_ROWS, n, share)) // 16) * 16
     chunks = -(-n // size)
     row_bytes = 2 * (groups + 1) + 2 * d + 8
     modest = k > FEW_CENTERS or n * (row_bytes + 8) <= 0.45 * block.data.nbytes
