@@ -21,6 +21,7 @@ import pandas as pd
 import peers
 import timing
 import workloads as data
+from onebatch import OneBatchPAM
 from scipy.spatial.distance import cdist
 from sklearn import cluster, metrics, preprocessing
 
@@ -146,6 +147,14 @@ def medoids(shape: str, count: int, name: str, metric: str) -> Runs:
     }
 
 
+def sampled_medoids(shape: str) -> Runs:
+    X, k = rows(shape)[0][:200_000], SHAPES[shape][1]
+    return {
+        "xpcluster": partial(xc.KMedoids(k, random_state=0).fit, X),
+        "OneBatchPAM": partial(OneBatchPAM(n_medoids=k, distance="euclidean", random_state=0).fit, X),
+    }
+
+
 def score(shape: str, name: str, count: int | None = None) -> Runs:
     X, start = rows(shape)
     labels = fixed(xc, start).fit(X).labels_[:count]
@@ -235,6 +244,8 @@ def cases(folder: Path) -> Iterator[Case]:
         ("fasterpam", "precomputed"),
     ):
         yield case(f"{name}, {metric}, 3,000 rows", LARGE, medoids, 3000, name, metric)
+    for shape in (LARGE, "skewed 300,000 × 12"):
+        yield case("Default k-medoids, 200,000 rows", shape, sampled_medoids)
     for shape in (SMALL, LARGE):
         for name in ("calinski_harabasz_score", "davies_bouldin_score", "adjusted_rand_score"):
             yield case(name, shape, score, name)

@@ -1,6 +1,6 @@
 """Time 20 Lloyd iterations from one start, through each installed library's public `fit`, validation included.
 
-    python benchmarks/lloyd.py [--others | --gpu] [workload ...]
+    python benchmarks/lloyd.py [--others | --gpu [--half]] [workload ...]
 
 Exits with an error if a peer's final cost disagrees with ours, or if one of our labels is not the nearest centre.
 """
@@ -20,6 +20,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="workload")
     parser.add_argument("--others", action="store_true", help="other shapes, types and kinds of data")
     parser.add_argument("--gpu", action="store_true")
+    parser.add_argument("--half", action="store_true", help="with --gpu, float16 rows")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--without", action="append", default=[], metavar="PEER")
     options = parser.parse_args()
@@ -35,6 +36,7 @@ def main() -> None:
     timing.header("Workload", "n × d, k", "xpcluster, ms", *calls, "Times as fast", "Costs differ by", "Wrong labels")
     ratios, faults = [], []
     for name, X, k in timing.made(chosen, options.names):
+        X = X.astype("float16") if options.half else X
         start = X[namespace(X).asarray(workloads.start(len(X), k))]
         runs = {title: partial(call, X, start) for title, call in {"ours": ours, **calls}.items()}
         runs["ours"]()  # Compiles.

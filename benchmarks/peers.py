@@ -42,21 +42,21 @@ def faiss(X: Any, start: Any, iterations: int = ITERATIONS) -> Any:
     return model.centroids
 
 
-def flashlib(X: Any, start: Any) -> Any:
+def flashlib(X: Any, start: Any, iterations: int = ITERATIONS) -> Any:
     import torch
     from flashlib import flash_kmeans
 
     x, centers = torch.from_dlpack(X), torch.from_dlpack(start).clone()
-    found = flash_kmeans(x, len(start), max_iters=ITERATIONS, tol=0.0, init_centroids=centers, backend="triton")
+    found = flash_kmeans(x, len(start), max_iters=iterations, tol=0.0, init_centroids=centers, backend="triton")
     return namespace(X).from_dlpack(found[1].reshape(start.shape))
 
 
-def flash_kmeans(X: Any, start: Any) -> Any:
+def flash_kmeans(X: Any, start: Any, iterations: int = ITERATIONS) -> Any:
     import torch
     from flash_kmeans import batch_kmeans_Euclid
 
     x, centers = torch.from_dlpack(X)[None], torch.from_dlpack(start)[None].clone()
-    found = batch_kmeans_Euclid(x, len(start), max_iters=ITERATIONS, tol=0.0, init_centroids=centers)
+    found = batch_kmeans_Euclid(x, len(start), max_iters=iterations, tol=0.0, init_centroids=centers)
     return namespace(X).from_dlpack(found[1][0])
 
 

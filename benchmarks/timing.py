@@ -84,6 +84,19 @@ def peak_memory() -> Iterator[Callable[[], int]]:
         watcher.join()
 
 
+@contextmanager
+def peak_on_card() -> Iterator[Callable[[], int]]:
+    """The same for a GPU. CuPy's and PyTorch's pools keep what they have taken, so that shows at the end."""
+    import cupy
+
+    cupy.get_default_memory_pool().free_all_blocks()
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()
+    marks = [cupy.cuda.Device().mem_info[0]]
+    yield lambda: marks[0] - marks[1]
+    marks.append(cupy.cuda.Device().mem_info[0])
+
+
 def made(workloads: dict[str, Workload], names: list[str]) -> Iterator[tuple[str, Any, int]]:
     """The name, rows and k of those that are named, or of all."""
     if unknown := set(names) - set(workloads):
@@ -97,10 +110,14 @@ def made(workloads: dict[str, Workload], names: list[str]) -> Iterator[tuple[str
             yield name, rows, workloads[name].k
 
 
-def header(*titles: str) -> None:
+def hardware() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     models = [line for line in cpuinfo.read_text().splitlines() if "model name" in line] if cpuinfo.exists() else []
-    print(models[0].partition(": ")[2] if models else platform.processor(), xpcluster.backends(), sep="\n")
+    return f"{models[0].partition(': ')[2] if models else platform.processor()}\n{xpcluster.backends()}"
+
+
+def header(*titles: str) -> None:
+    print(hardware())
     if "OPENBLAS_CORETYPE" in os.environ:
         print("OPENBLAS_CORETYPE is set, which may slow the peers")
     print()

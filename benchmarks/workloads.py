@@ -125,5 +125,7 @@ def gpu(cupy: Any) -> dict[str, Workload]:
         "embed128-4k": Workload(partial(on_card, 2**20, 128, 8000), 4096),
         "embed256-16k": Workload(partial(on_card, 2**19, 256, 30000), 16384),
         "embed768": Workload(partial(on_card, 2**20, 768, 2000), 1024),
+        "d32-k50": Workload(partial(on_card, 8_000_000, 32, 150), 50),
+        "d64-k2000": Workload(partial(on_card, 3_000_000, 64, 4000), 2000),
         "fashion": Workload(lambda: cupy.asarray(fashion()), 256),
     }

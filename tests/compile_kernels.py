@@ -4,9 +4,13 @@ python tests/compile_kernels.py CAPABILITY SHARED_BYTES
 """
 
 import json
+import re
+import subprocess
 import sys
+import tempfile
 
 import numpy as np
+import triton
 from cards import Compiler
 
 from xpcluster._kernels import cuda
@@ -31,7 +35,8 @@ def call_everything():
         centers = np.ones((40, rows.width))
         cuda.nearest(rows, centers)
         cuda.magnitudes(rows)
-        cuda.group_sum(rows, centers, labels, previous)
+        sums = cuda.group_sum(rows, centers, labels, previous)
+        cuda.group_moments(sums, sums, centers, centers, centers)
         cuda.own_distances(rows, centers, labels)
         cuda.group_histogram(
             rows, labels, None if previous is None else labels.astype(np.int64), Brackets(*[centers] * 4), 8
@@ -43,6 +48,17 @@ def call_everything():
     cuda.swap_deltas(matrix, NearestTwo(labels, matrix[:, 0].copy(), matrix[:, 0].copy()), np.ones(2048), 5)
 
 
+def resources(kernel):
+    """Registers for each thread, and bytes spilled from them."""
+    with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
+        file.write(kernel.asm["cubin"])
+        file.flush()
+        usage = subprocess.check_output([triton.knobs.nvidia.cuobjdump.path, "-res-usage", file.name], text=True)
+    return dict(
+        zip(("registers", "spilled"), map(int, re.search(r"REG:(\d+) STACK:(\d+)", usage).groups()), strict=True)
+    )
+
+
 if __name__ == "__main__":
     card = Compiler(int(sys.argv[1]), int(sys.argv[2]))
     launch.card_of = lambda array: card
@@ -50,6 +66,7 @@ if __name__ == "__main__":
         call_everything()
     facts = [
         {"name": kernel.metadata.name, "shared": kernel.metadata.shared, "tensor_cores": "mma" in kernel.asm["ptx"]}
+        | resources(kernel)
         for kernel in card.compiled
     ]
     print(json.dumps(facts))

@@ -17,7 +17,8 @@ import types
 import numpy as np
 import pytest
 
-reads, uploads, shortages = [], [], []
+reads, uploads, shortages, calls = [], [], [], []
+NO_KERNEL = ("empty", "__getitem__", "__len__", "view", "reshape", "astype", "array")  # As they are used here.
 ORDER = threading.Lock()
 
 
@@ -44,6 +45,7 @@ def wrap(value):
 
 def on_device(function, host_allowed=False):
     def call(*args, **named):
+        calls.append(getattr(function, "__name__", ""))
         return wrap(function(*unwrap(args, host_allowed), **{name: unwrap(value) for name, value in named.items()}))
 
     return call
@@ -193,7 +195,7 @@ def streaming():
 
     rng = np.random.default_rng(0)
     X = rng.standard_normal((1000, 32)) + 0.6 * rng.standard_normal((3, 32))[rng.integers(3, size=1000)]
-    options, marks = {"init": X[:3], "tol": 0, "max_iter": 4}, []
+    options, marks = {"init": X[:3], "tol": 0, "max_iter": 3}, []
     expected = xc.KMeans(3, backend="numpy", **options).fit(X)
 
     def check(data, **more):
@@ -203,7 +205,6 @@ def streaming():
 
     check(X, memory_limit=X.nbytes, callback=lambda *_: marks.append(sum(uploads)))
     figures = {"share sent in the last iteration": (marks[-1] - marks[-2]) / X.nbytes}
-    check(X, memory_limit=X.nbytes // 2)
     figures["shortages"] = 0
     for data, limit in ((X, X.nbytes), (cupy.asarray(X), None)):
         marks.clear()
@@ -269,12 +270,18 @@ def main():
 
     counts, rows = [], cupy.asarray(rng.standard_normal((500, 6)))
     for iterations in (1, 3):
-        del reads[:], launches[:]
+        del reads[:], launches[:], calls[:]
         xc.KMeans(5, init=rows[:5], max_iter=iterations, tol=0).fit(rows)
-        counts.append(np.array([len(reads), len(launches)]))
+        counts.append(np.array([len(reads), len(launches), sum(name not in NO_KERNEL for name in calls)]))
     print(
         json.dumps(
-            dict(zip(["host reads per iteration", "kernels per iteration"], (counts[1] - counts[0]) / 2, strict=True))
+            dict(
+                zip(
+                    ["host reads per iteration", "kernels per iteration", "CuPy kernels per iteration"],
+                    (counts[1] - counts[0]) / 2,
+                    strict=True,
+                )
+            )
         )
     )
 

@@ -84,6 +84,8 @@ def test_auto_moves_only_jobs_that_repay_it_and_fit(fake_cupy, monkeypatch):
     assert not wanted(large[:1000], 20_000)
     assert not wanted(large, 20_000, 10**8)
     assert wanted(large, 20_000, 10**8, k=1000)
+    monkeypatch.setenv("XPCLUSTER_CROSSING", "100,1e9")
+    assert wanted(large, 200)
     monkeypatch.setattr(_backend, "_forked", True)
     assert not wanted(large, 20_000)
 

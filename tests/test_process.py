@@ -219,7 +219,7 @@ def test_algorithms_know_no_backend(folder):
 
 
 @posix
-@pytest.mark.parametrize(("seed", "kernels"), [("0", "auto"), ("1", "tuned")])
+@pytest.mark.parametrize(("seed", "kernels"), [("0", "auto"), ("1", "portable")])
 def test_the_hard_cases_hold(shared, monkeypatch, seed, kernels):
     monkeypatch.setenv("XPCLUSTER_KERNELS", kernels)
     done = subprocess.run(

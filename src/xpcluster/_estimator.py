@@ -4,7 +4,7 @@ import importlib
 import inspect
 import sys
 from functools import cache
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import array_api_compat as compat
 import numpy as np
@@ -12,7 +12,6 @@ import numpy as np
 from xpcluster._arrays import HostArray, to_host
 from xpcluster._checks import column_names, one_of
 
-Kind = TypeVar("Kind", bound=type[Exception])
 OUTPUTS = ("default", "pandas", "polars")
 MOST_NAMES = 5
 
@@ -21,10 +20,10 @@ class NotFittedError(ValueError, AttributeError):
     """A model was used before `fit`."""
 
 
-def also_sklearns(kind: Kind, name: str) -> Kind:
+def also_sklearns(kind: Any, name: str) -> Any:
     """A subclass that is scikit-learn's exception of that name too, if a program could be catching that."""
     theirs = getattr(sys.modules.get("sklearn.exceptions"), name, None)
-    return kind if theirs is None else _both(kind, theirs)  # type: ignore[no-any-return]
+    return kind if theirs is None else _both(kind, theirs)
 
 
 @cache
@@ -129,7 +128,7 @@ class Estimator:
 
     def _framed(self, distances: Any, X: Any) -> Any:
         """As `set_output` asks, or else scikit-learn's own setting."""
-        config = getattr(sys.modules.get("sklearn"), "get_config", dict)()
+        config: dict[str, Any] = getattr(sys.modules.get("sklearn"), "get_config", dict)()
         kind = getattr(self, "_sklearn_output_config", {}).get("transform", config.get("transform_output", "default"))
         if one_of("transform_output", kind, OUTPUTS) == "default":
             return distances

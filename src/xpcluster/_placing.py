@@ -1,6 +1,7 @@
 """Decide where an array's rows are worked on, and open them as `Rows` there."""
 
 import math
+import os
 import sys
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -18,10 +19,10 @@ from xpcluster._rows.resident import ResidentRows
 from xpcluster._rows.stored import Stored, is_stored, mapped
 from xpcluster._rows.streamed import StreamedRows, local_rows
 
-# A host array goes to the GPU when the CPU would need longer than the transfer and CUDA's start-up. These figures are
-# estimates, from 6.5 GB/s over the bus against about 2e11 multiply-adds a second on a laptop.
-GPU_WORK_PER_VALUE = 1000
-GPU_LEAST_WORK = 2e11
+# A host array goes to the GPU when the CPU would need longer than the transfer and CUDA's start-up: from so much work
+# for each value, and so much in all. These are estimates, from 6.5 GB/s over the bus against about 2e11 multiply-adds
+# a second on a laptop. `benchmarks/compare.py --sweep` measures a machine's own, for XPCLUSTER_CROSSING.
+CROSSING = "1000,2e11"
 STREAMING_CENTERS = 256  # Rows that do not fit cross the bus in every pass.
 
 
@@ -119,10 +120,20 @@ def _unwrap(array: Array, backend: str) -> Array:
     return array if backend == "auto" and "float64" in info.dtypes(device=compat.device(array)) else to_host(array)
 
 
+def _crossing() -> tuple[float, float]:
+    setting = os.environ.get("XPCLUSTER_CROSSING") or CROSSING
+    try:
+        for_each, in_all = map(float, setting.split(","))
+    except ValueError:
+        raise ValueError(f"XPCLUSTER_CROSSING must be two numbers, such as {CROSSING}, not {setting!r}") from None
+    return for_each, in_all
+
+
 def _wants_gpu(data: HostArray | Stored, demand: Demand) -> bool:
     if demand.backend != "auto":
         return demand.backend == "cupy"
-    if demand.meetings < GPU_WORK_PER_VALUE or math.prod(data.shape) * demand.meetings < GPU_LEAST_WORK:
+    for_each, in_all = _crossing()
+    if demand.meetings < for_each or math.prod(data.shape) * demand.meetings < in_all:
         return False
     if _backend.forked() or _backend.why_no_gpu():
         return False

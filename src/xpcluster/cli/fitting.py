@@ -80,7 +80,7 @@ def _estimator(method: str, settings: Settings) -> Any:
     options = settings.machine | {"metric": scoring.measure(settings.distance), "random_state": settings.seed}
     options |= {"n_init": settings.restarts, "max_iter": settings.max_iter}
     options |= {"tol": settings.tol} if method == "kmeans" else {}
-    given = {name: value for name, value in options.items() if value is not None}
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     return KMeans(**given) if method == "kmeans" else KMedoids(**given)
 
 

@@ -80,7 +80,7 @@ def weights_of(weights: HostArray | None) -> HostArray:
 def source_of(block: Block) -> Source:
     if (source := vars(block).get("cpu_source")) is None:  # Kept, since on small data it takes as long as a kernel.
         source = vars(block)["cpu_source"] = _source_of(block)
-    return source  # type: ignore[no-any-return]
+    return source
 
 
 def _source_of(block: Block) -> Source:

@@ -32,7 +32,8 @@ def group_sum(block: Block, anchors: Array, labels: Array, previous: Array | Non
     width, programs, fresh = columns.OFFSETS + d, cdiv(n, TILE_ROWS), previous is None
     segments = max(1, min(BUCKETS // k, programs, block.scratch // (8 * k * width)))
     counts, entries = xp.zeros(segments * k + 1, dtype=np.int32), xp.empty(n if fresh else 2 * n, dtype=np.int32)
-    moves = labels, labels if fresh else previous, counts
+    movers = (counts, counts) if fresh else (xp.empty(n, dtype=np.int16), xp.empty(programs, dtype=np.int32))
+    moves = labels, labels if fresh else previous, *movers, counts
     launch(_sort, programs, *moves, counts, entries, n, k, segments, FRESH=fresh, PLACE=False, BM=TILE_ROWS)
     starts = xp.cumsum(counts, dtype=np.int32)
     launch(_sort, programs, *moves, starts, entries, n, k, segments, FRESH=fresh, PLACE=True, BM=TILE_ROWS)
@@ -76,6 +77,8 @@ def _enter(
 def _sort(
     LABELS: tl.tensor,
     PREVIOUS: tl.tensor,
+    MOVERS: tl.tensor,
+    MOVER_COUNTS: tl.tensor,
     COUNTS: tl.tensor,
     STARTS: tl.tensor,
     ENTRIES: tl.tensor,
@@ -86,13 +89,24 @@ def _sort(
     PLACE: tl.constexpr,
     BM: tl.constexpr,
 ) -> None:
-    """Count each bucket's entries or, the second time, place them. An entry is twice the row, plus 1 if it leaves."""
+    """Count each bucket's entries or, the second time, place them. An entry is twice the row, plus 1 if it leaves.
+
+    The first time also lists each tile's movers, so that the second reads no other row's labels.
+    """
+    tile = tl.program_id(0)
     rows, moved = tile_rows(n, BM)
-    first = tl.program_id(0) % segments * k
-    joined = tl.load(LABELS + rows)
+    if PLACE and not FRESH:
+        moved = tl.arange(0, BM) < tl.load(MOVER_COUNTS + tile)
+        rows = tile * BM + tl.load(MOVERS + rows, mask=moved, other=0).to(tl.int32)
+    first = tile % segments * k
+    joined = tl.load(LABELS + rows, mask=moved, other=0)
     if not FRESH:
-        left = tl.load(PREVIOUS + rows)
+        left = tl.load(PREVIOUS + rows, mask=moved, other=0)
         moved &= joined != left
+        if not PLACE:
+            ranks = tl.cumsum(moved.to(tl.int32), 0)
+            tl.store(MOVERS + tile * BM + ranks - 1, tl.arange(0, BM).to(tl.int16), mask=moved)
+            tl.store(MOVER_COUNTS + tile, tl.max(ranks, 0))
         _enter(COUNTS, STARTS, ENTRIES, first + left, 2 * rows + 1, moved, PLACE)
     _enter(COUNTS, STARTS, ENTRIES, first + joined, 2 * rows, moved, PLACE)
 
