@@ -16,7 +16,19 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 OLDEST = [need.replace(">=", "==") for need in PROJECT["dependencies"] + PROJECT["optional-dependencies"]["dask"]]
-TOOLS = ["pytest", "pytest-xdist", "hypothesis", "openpyxl", "odfpy", "xlwt", "pandas", "scikit-learn", "h5py", "zarr"]
+TOOLS = [
+    "pytest",
+    "pytest-xdist",
+    "hypothesis",
+    "openpyxl",
+    "odfpy",
+    "xlwt",
+    "pandas",
+    "scikit-learn",
+    "h5py",
+    "zarr",
+    "pyarrow",
+]
 TESTS = ["test_command.py", "test_tables*.py", "test_plot.py", "test_minibatch.py", "test_storage.py"]
 LEFT_OUT = "not (strict or interpreter or shared or memory_is or however)"
 
