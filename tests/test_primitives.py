@@ -12,7 +12,7 @@ from xpcluster._kernels import portable
 from xpcluster._kernels.block import Block
 from xpcluster._kernels.metrics import METRICS
 from xpcluster._kernels.space import Space
-from xpcluster._kernels.tables import OFFSETS, Brackets, NearestTwo
+from xpcluster._kernels.tables import OFFSETS, SQUARES_TRAFFIC, WEIGHT_TRAFFIC, Brackets, NearestTwo
 
 ROOMY = 1 << 26
 pytestmark = pytest.mark.usefixtures("always_screened")
@@ -77,6 +77,22 @@ def test_cpu_nearest_is_exact_for_any_shape_and_cache(seed, kind, n, d, k, dtype
     follow_moving_centers(block_on(on, X, scratch=100_000, spare=spare), on, X, k, rng, steps=4)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("n", "d", "k"), [(1, 1, 1), (15, 2, 2), (700, 3, 7), (333, 1, 33), (90, 70, 256)])
+@pytest.mark.parametrize(("dtype", "order"), [("f4", "C"), ("f8", "C"), ("f4", "F")])
+def test_the_cpus_direct_kernel_is_exact(rng, kind, n, d, k, dtype, order):
+    from conftest import Backend
+
+    from xpcluster._kernels.cpu.direct import label_directly
+
+    X = np.asarray(awkward_rows(kind, rng, n, d), dtype, order)
+    centers = X[rng.choice(n, k)].astype(float)
+    labels = label_directly(block_on(Backend("numba"), X), centers)
+    reference.assert_nearest(X, centers, labels)
+    if kind == "ties":
+        np.testing.assert_array_equal(labels, reference.distances(X, centers, "sqeuclidean").argmin(axis=1))
+
+
 @pytest.mark.parametrize(("d", "k"), [(40, 20), (300, 140)])
 def test_nearest_needs_no_cache_and_little_scratch(on, rng, d, k):
     X = rng.standard_normal((200, d)).astype(np.float32)
@@ -116,6 +132,31 @@ def test_group_sum_gives_the_change_in_each_sum(on, rng, n, d, k, weighted):
     np.testing.assert_allclose(
         on.host(change), table(after, moved, 1) + table(before, moved, -1), rtol=1e-12, atol=1e-11
     )
+
+
+@pytest.mark.parametrize(("d", "k"), [(1, 4), (7, 150), (600, 5)])
+def test_group_moments_are_the_means_and_costs_of_the_rows(on, rng, d, k):
+    """Group 0 has no rows, a heavy row has passed through group 1, and a far one through group 2."""
+    X, weights = 1e6 + rng.standard_normal((6 * k, d)), rng.uniform(1, 2, 6 * k)
+    labels = (1 + np.arange(6 * k) % (k - 1)).astype(np.int32)
+    anchors, centers, before = 1e6 + rng.standard_normal((3, k, d))
+    sums, change = (
+        portable.group_sum(Block(X[at], weights[at], 0, Space(), portable, ROOMY, 0), anchors, labels[at], None)
+        for at in (slice(0, 4 * k), slice(4 * k, None))
+    )
+    sums[1, WEIGHT_TRAFFIC] = sums[2, SQUARES_TRAFFIC] = 1e12
+    found = on.kernels.group_moments(*map(on, (sums, change, anchors, centers, before)))
+    total, means, (costs, vacant, worn, traffic, shifts) = map(on.host, found)
+
+    members = (labels == np.arange(k)[:, None]) * weights
+    np.testing.assert_array_equal(total, sums + change)
+    np.testing.assert_array_equal(means[:2], centers[:2])
+    np.testing.assert_allclose(means[2:] - 1e6, members[2:] @ (X - 1e6) / members[2:].sum(axis=1)[:, None], atol=1e-9)
+    exact = members @ ((X - centers[labels]) ** 2).sum(axis=1)
+    np.testing.assert_allclose(np.delete(costs, 1), np.delete(exact, 1), rtol=1e-11)
+    assert (np.flatnonzero(vacant).tolist(), np.flatnonzero(worn).tolist()) == ([0, 1], [1, 2])
+    np.testing.assert_allclose(traffic, members[:, 4 * k :].sum(axis=1))
+    np.testing.assert_allclose(shifts, ((centers - before) ** 2).sum(axis=1))
 
 
 def test_an_outlier_spoils_no_other_sum(on, rng):
