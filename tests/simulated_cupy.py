@@ -155,7 +155,7 @@ def install():
             runtime=runtime,
             device=module("cupy.cuda.device", Device=Device),
         ),
-        get_default_memory_pool=lambda: types.SimpleNamespace(free_bytes=lambda: 0),
+        get_default_memory_pool=lambda: types.SimpleNamespace(free_bytes=lambda: 0, get_limit=lambda: 0),
     )
 
     def asarray(values, *args, **named):
@@ -194,8 +194,8 @@ def streaming():
     import xpcluster as xc
 
     rng = np.random.default_rng(0)
-    X = rng.standard_normal((1000, 32)) + 0.6 * rng.standard_normal((3, 32))[rng.integers(3, size=1000)]
-    options, marks = {"init": X[:3], "tol": 0, "max_iter": 3}, []
+    X = rng.standard_normal((300, 32)) + 0.6 * rng.standard_normal((3, 32))[rng.integers(3, size=300)]
+    options, marks, tight = {"init": X[:3], "tol": 0, "max_iter": 2}, [], 2 * X.nbytes - 1  # Just too little to hold X.
     expected = xc.KMeans(3, backend="numpy", **options).fit(X)
 
     def check(data, **more):
@@ -203,15 +203,15 @@ def streaming():
         np.testing.assert_array_equal(xc._arrays.to_host(model.labels_), expected.labels_)
         np.testing.assert_allclose(model.history_["cost"], expected.history_["cost"], rtol=1e-12)
 
-    check(X, memory_limit=X.nbytes, callback=lambda *_: marks.append(sum(uploads)))
+    check(X, memory_limit=tight, callback=lambda *_: marks.append(sum(uploads)))
     figures = {"share sent in the last iteration": (marks[-1] - marks[-2]) / X.nbytes}
     figures["shortages"] = 0
-    for data, limit in ((X, X.nbytes), (cupy.asarray(X), None)):
+    for data, limit in ((X, tight), (cupy.asarray(X), None)):
         marks.clear()
 
         def run_short(*_):
             marks.append(len(launches))
-            shortages.extend([len(launches) + 4, len(launches) + 11] if len(marks) == 2 else [])
+            shortages.extend([len(launches) + 4, len(launches) + 11] if len(marks) == 1 else [])
 
         check(data, memory_limit=limit, callback=run_short)
         figures["shortages"] += 2 - len(shortages)
@@ -220,7 +220,7 @@ def streaming():
     from distributed import Client
 
     with Client(processes=False, n_workers=1, threads_per_worker=1, dashboard_address="127.0.0.1:0"):
-        chunks = da.from_array(X, (700, 32)).map_blocks(
+        chunks = da.from_array(X, (200, 32)).map_blocks(
             lambda chunk: __import__("cupy").asarray(chunk), meta=np.empty((0, 0))
         )
         check(chunks, backend="auto")

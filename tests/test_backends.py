@@ -35,7 +35,7 @@ def fake_cupy(monkeypatch):
     cupy = SimpleNamespace(
         __spec__=importlib.machinery.ModuleSpec("cupy", None),
         cuda=SimpleNamespace(Device=lambda: device, runtime=runtime),
-        get_default_memory_pool=lambda: SimpleNamespace(free_bytes=lambda: 0),
+        get_default_memory_pool=lambda: SimpleNamespace(free_bytes=lambda: 0, get_limit=lambda: 0),
     )
     monkeypatch.setitem(sys.modules, "cupy", cupy)
     monkeypatch.setattr(_backend, "_probe", _backend._probe.__wrapped__)
@@ -71,6 +71,13 @@ def test_a_card_that_triton_does_not_serve_gets_the_portable_kernels(fake_cupy, 
     assert _backend.kernels_for("cupy").__name__.endswith("portable")
     monkeypatch.setattr("platform.system", lambda: "Windows")
     assert "Linux" in backends()["cupy"].reason
+
+
+def test_a_cap_on_cupys_pool_counts_as_the_cards_size(fake_cupy):
+    assert _backend.free_device_bytes(fake_cupy) == 8 << 30
+    pool = SimpleNamespace(free_bytes=lambda: 100, get_limit=lambda: 1000, used_bytes=lambda: 300)
+    fake_cupy.get_default_memory_pool = lambda: pool
+    assert _backend.free_device_bytes(fake_cupy) == 700
 
 
 def test_auto_moves_only_jobs_that_repay_it_and_fit(fake_cupy, monkeypatch):

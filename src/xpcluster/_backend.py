@@ -136,4 +136,6 @@ def kernels_for(library: str) -> Kernels:
 
 
 def free_device_bytes(cupy: Any) -> int:
-    return int(cupy.cuda.Device().mem_info[0] + cupy.get_default_memory_pool().free_bytes())
+    pool = cupy.get_default_memory_pool()
+    free, cap = int(cupy.cuda.Device().mem_info[0] + pool.free_bytes()), pool.get_limit()  # 0 if it has none.
+    return min(free, max(0, int(cap - pool.used_bytes()))) if cap else free
