@@ -165,6 +165,94 @@ def test_a_bad_value_is_found_by_its_own_row_number(client):
         xc.KMeans(2).fit("table.csv")
 
 
+def test_rows_that_are_not_what_their_array_declares_are_refused(client):
+    packed, masked, chunks = Sliced(X), np.ma.array(X), da.from_array(X, (1000, 6))
+    packed.dtype, masked[2500, 3] = np.dtype(np.int16), np.ma.masked
+    for data, message in (
+        (packed, "declares int16.* gives float32"),
+        (chunks.map_blocks(np.copy, dtype=np.int16), "declares int16.* gives float32"),
+        (chunks.map_blocks(lambda chunk: chunk[1:], dtype=X.dtype), r"gives .*\(999, 6\)"),
+        (Sliced(masked), "masked value in row 2500"),
+        (da.from_array(masked, (1000, 6)), "masked value in row 2500"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            xc.KMeans(2, memory_limit="50kB").fit(data)
+
+
+def test_a_dask_frame_and_sparse_chunks_stay_in_chunks(client):
+    import dask.dataframe as dd
+    import pandas as pd
+    from scipy.sparse import csr_matrix
+
+    table = pd.DataFrame(X, columns=["nnz", *"bcdef"]).assign(b=WEIGHTS, c=pd.array(WEIGHTS, "Int8"))
+    frame = dd.from_pandas(table, npartitions=3)
+    for data, plain in ((da.from_array(X, (1000, 6)).map_blocks(csr_matrix), X), (frame, table)):
+        model, expected = (xc.KMeans(3, random_state=0, n_swaps=0, n_init=1).fit(rows) for rows in (data, plain))
+        assert_same_fit(model, expected)
+        assert model.labels_.chunks == ((1000,) * 3,)
+    assert list(model.feature_names_in_) == list(table)
+    gower = xc.KMedoids(2, metric="gower", method="clara", sample_size=20, n_init=1, random_state=0)
+    np.testing.assert_array_equal(gower.fit(frame).cluster_centers_, gower.fit(table).cluster_centers_)
+    assert model.set_output(transform="pandas").transform(frame).shape == (3000, 3)
+    with pytest.raises(TypeError, match="column 'f'"):
+        model.fit(frame.assign(f="text"))
+
+
+def test_rows_of_no_weight_make_k_medoids_copy_no_others(stored, monkeypatch):
+    from xpcluster._rows import chunked
+    from xpcluster._rows import stored as files
+
+    counts, allocate, weights = [0], files.empty_rows, WEIGHTS * (np.arange(len(X)) != 700)
+
+    def counted(count, width, dtype, room):
+        counts.append(count if room < 1 << 62 else 0)  # A block that is being read has all the room it wants.
+        return allocate(count, width, dtype, room)
+
+    for module in (chunked, files):
+        monkeypatch.setattr(module, "empty_rows", counted)
+    options = {"method": "clara", "sample_size": 50, "n_init": 2, "random_state": 0}
+    model, expected = (xc.KMedoids(3, **options, **more).fit(rows, None, weights) for rows, more in (stored, (X, {})))
+    assert_same_fit(model, expected)
+    assert max(counts) < 100
+
+
+def test_a_function_that_seeds_makes_no_copy_of_many_rows(rng):
+    rows, seen = rng.standard_normal((300_000, 16), np.float32), []
+    for data in (rows, Sliced(rows)):
+        xc.KMeans(2, init=lambda X, k, random_state: seen.append(X) or X[:k], n_swaps=0, max_iter=1).fit(data)
+    assert np.shares_memory(seen[0], rows)
+    assert seen[0].shape == rows.shape
+    assert not seen[0].flags.writeable
+    assert len(seen[1]) < len(rows) / 4
+    assert np.isin(seen[1][:, 0], rows[:, 0]).all()
+
+
+def test_an_hdf5_file_is_left_as_it_was_found(tmp_path):
+    with h5py.File(tmp_path / "x.h5", "w") as file:
+        file["odd"], file["x"] = np.zeros(3, np.int8), X
+    expected = xc.KMeans(3, init=X[:3], max_iter=2).fit(X)
+    with h5py.File(tmp_path / "x.h5") as file:
+        models = [xc.KMeans(3, init=X[:3], max_iter=2).fit(data) for data in (file["x"], file["x"].astype("f4"))]
+    for model in models:
+        assert_same_fit(model, expected)
+    with h5py.File(tmp_path / "x.h5", "a") as file:  # A map that lived on would still lock it.
+        np.testing.assert_array_equal(file["x"], X)
+
+
+def test_a_retry_finds_the_labels_as_they_were_and_no_cache():
+    from xpcluster._rows import Membership
+    from xpcluster._rows.shelf import Shelf
+
+    shelf, cache = Shelf(4), object()
+    for span in shelf.spans(0, 2):
+        shelf.put(span, Membership(np.zeros(2), cache))
+    used = shelf.fork()
+    assert used.get(span).cache is cache
+    assert shelf.get(span).cache is None
+    used.put(span, Membership(np.ones(2), cache))
+    assert shelf.fork().collect(lambda state: state.labels).tolist() == [0] * 4
+
+
 def test_many_chunks_of_unknown_size_and_a_pickle(client):
     data = da.from_array(X, (100, 6))
     model, expected = (xc.KMeans(3, init=X[:3], max_iter=3).fit(rows[rows[:, 0] > 0]) for rows in (data, X))

@@ -11,7 +11,7 @@ import numpy as np
 from xpcluster._arrays import Array, HostArray, namespace, tally, to_host, without_bfloat16
 from xpcluster._kernels.block import Block
 from xpcluster._rows import Rows
-from xpcluster._rows.stored import is_stored
+from xpcluster._rows.stored import is_stored, refuse_masked
 
 _NUMBERS = ("bool", "integral", "real floating")
 FEW_VALUES, MOST_DENSE_VALUES, LEAST_DENSITY = 1 << 22, 10**9, 0.01  # A billion take a second or two a pass.
@@ -78,16 +78,15 @@ def matrix(X: Any, name: str = "X") -> Array:
     if type(X) is np.ndarray and X.dtype.kind in "biuf":  # The usual case, by the shortest way.
         table_shape(X, name)
         return X
-    if hasattr(X, "nnz") or getattr(X, "is_sparse", False) is True:
+    # Asked of the type, since a frame answers with a column of that name.
+    if hasattr(type(X), "nnz") or (compat.is_torch_array(X) and "sparse" in str(X.layout)):
         X = _densified(X, name)
-    if hasattr(X, "collect_schema"):  # polars would turn dates into numbers.
+    if hasattr(type(X), "collect_schema"):  # polars would turn dates into numbers.
         for column, kind in X.collect_schema().items():
             if kind.is_temporal() or kind.is_nested():
                 raise TypeError(f"{name} must hold real numbers, but column {column!r} is {kind}; drop the column")
-    if np.ma.is_masked(X):
-        first = np.argwhere(np.ma.getmaskarray(X))[0]
-        raise ValueError(f"{name} has a masked value in row {first[0]}; fill it in or drop the row")
-    if is_stored(X := opened(X)):
+    refuse_masked(X, name)
+    if is_stored(X := _frame_in_chunks(X, name) if is_dask_frame(X) else opened(X)):
         table_shape(X, name)
         return X
     array = _array(X, name)
@@ -101,6 +100,18 @@ def matrix(X: Any, name: str = "X") -> Array:
     ):
         raise TypeError(f"{name} must hold real numbers, but its type is {array.dtype}")
     return array
+
+
+def is_dask_frame(X: Any) -> bool:
+    return hasattr(type(X), "to_dask_array") and X.ndim == 2
+
+
+def _frame_in_chunks(frame: Any, name: str) -> Array:
+    for column, kind in frame.dtypes.items():
+        if kind.kind not in "biuf":
+            raise TypeError(f"{name} must hold real numbers, but column {column!r} is {kind}; drop the column")
+    common = np.result_type(*(kind if isinstance(kind, np.dtype) else float for kind in frame.dtypes))
+    return frame.astype(common).to_dask_array(lengths=True)
 
 
 def _densified(X: Any, name: str) -> Any:
@@ -117,6 +128,8 @@ def _densified(X: Any, name: str) -> Any:
 
 
 def row_count(X: Any) -> int:
+    if is_dask_frame(X):
+        return len(X)
     table = X if hasattr(X, "shape") else np.asarray(X, object)
     table_shape(table, "X")
     return int(table.shape[0])
@@ -244,6 +257,7 @@ def _check_distances(block: Block, diagonal_limit: float | None) -> int:
 def weights(sample_weight: Any, n: int) -> HostArray | None:
     if sample_weight is None:
         return None
+    refuse_masked(sample_weight, "sample_weight")
     given = to_host(_array(sample_weight, "sample_weight"))
     try:
         values = (

@@ -135,7 +135,7 @@ class Estimator:
         frame, values, names = importlib.import_module(kind).DataFrame, to_host(distances), self.get_feature_names_out()
         if kind == "polars":
             return frame(values, schema=names.tolist(), orient="row")
-        return frame(values, index=X.index if hasattr(X, "iloc") else None, columns=names, copy=False)
+        return frame(values, index=X.index if isinstance(X, frame) else None, columns=names, copy=False)
 
     def _require_fit(self) -> None:
         if not hasattr(self, "n_features_in_"):

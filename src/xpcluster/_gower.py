@@ -60,11 +60,20 @@ def coder_for(metric: object, *tables: Any, sample_weight: Any = None) -> Coder 
 
 def cells(table: Any) -> HostArray:
     """The table as an array of its own values."""
-    if compat.is_array_api_obj(table := _checks.opened(table)) or is_stored(table):
+    if compat.is_array_api_obj(table := _loaded(table)) or is_stored(table):
         return to_host(table)
     if hasattr(table, "get_columns"):  # polars would turn dates into numbers.
         return np.array(table.rows(), object).reshape(table.shape)
     return np.asarray(table, None if hasattr(table, "columns") else object)
+
+
+def rows_of(table: Any, indices: HostArray) -> HostArray:
+    table = _loaded(table)
+    return cells(getattr(table, "iloc", table)[indices]) if hasattr(table, "columns") else cells(table)[indices]
+
+
+def _loaded(table: Any) -> Any:
+    return table.compute() if _checks.is_dask_frame(table) else _checks.opened(table)
 
 
 def _same_width(tables: list[list[Any]], width: int) -> None:
@@ -74,6 +83,7 @@ def _same_width(tables: list[list[Any]], width: int) -> None:
 
 
 def _columns(table: Any) -> list[Any]:
+    table = _loaded(table)
     if hasattr(table, "get_columns"):
         _checks.table_shape(table, "X")
         # A polars Enum has an order, so its ranks stand for it.

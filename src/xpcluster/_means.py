@@ -8,8 +8,9 @@ import numpy as np
 
 from xpcluster import _checks
 from xpcluster._algorithms.results import Clustering
-from xpcluster._algorithms.starts import STARTS, Start
-from xpcluster._arrays import Array, to_host
+from xpcluster._algorithms.sampling import sample
+from xpcluster._algorithms.starts import SEEDING_ROWS, STARTS, Start
+from xpcluster._arrays import Array, HostArray, to_host
 from xpcluster._clusterer import Clusterer, caller_depth
 from xpcluster._job import Job
 from xpcluster._kernels.metrics import Metric
@@ -19,6 +20,7 @@ from xpcluster._units import Units, metric_of
 
 # For each metric that KMeans takes, the distance whose sum it lowers.
 COSTS = {"euclidean": "sqeuclidean"} | {name: name for name in ("manhattan", "cityblock", "cosine", "correlation")}
+SHOWN_VALUES = 1 << 20  # No more than this are copied for a function that seeds, unless the clusters are many.
 
 
 class MeansClusterer(Clusterer):
@@ -42,8 +44,9 @@ class MeansClusterer(Clusterer):
 
         def called(rows: Rows) -> Array:
             """As in scikit-learn, it gets an array of rows and a RandomState."""
-            plain = job.as_float(to_host(rows.within(Space()).take(np.arange(rows.n))))
-            return points(self.init(plain, k, random_state=np.random.RandomState(rng.integers(2**32))))
+            return points(
+                self.init(_shown(rows, job, k, rng), k, random_state=np.random.RandomState(rng.integers(2**32)))
+            )
 
         if callable(self.init):
             return called
@@ -70,3 +73,14 @@ class MeansClusterer(Clusterer):
         return units.view(job), units.points(
             _checks.centers("cluster_centers_", centers, len(centers), job.rows.d), rows
         )
+
+
+def _shown(rows: Rows, job: Job, k: int, rng: np.random.Generator) -> HostArray:
+    """What a function that seeds is given: all the rows, unless they are many and would have to be loaded."""
+    size = max(SHOWN_VALUES // rows.d, SEEDING_ROWS * k)
+    if rows.n > size and job.given.shape[0] == rows.n:
+        whole = to_host(job.given).view()
+        whole.setflags(write=False)
+        return whole
+    index = np.arange(rows.n) if rows.n <= size else sample(rows, size, rng).indices
+    return np.asarray(job.as_float(to_host(rows.within(Space()).take(index))))

@@ -10,6 +10,7 @@ from xpcluster._rows.resident import ROW_BYTES
 
 MIB = 1 << 20
 HOST_DEFAULT = 900 * MIB
+USUAL_MEMORY = 8192 * MIB  # Where the system does not say, as on Windows.
 HOST_SCRATCH = 8 * MIB  # Larger temporaries fall out of the cache, and are slower.
 DEVICE_SCRATCH = 512 * MIB  # Enough work for each launch to hide its cost.
 DEVICE_SHARE = 0.8  # Of what is free; the rest is left to the allocator's fragments and to other programs.
@@ -47,7 +48,8 @@ def _host_default(input_bytes: int) -> int:
     """A file may be far larger than memory."""
     if input_bytes <= 2 * HOST_DEFAULT:
         return HOST_DEFAULT
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 8192 * MIB
+    known = "SC_PHYS_PAGES" in getattr(os, "sysconf_names", ())
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if known else USUAL_MEMORY
     return max(HOST_DEFAULT, min(input_bytes // 2, memory // 4))
 
 

@@ -30,7 +30,8 @@ class KMeans(MeansClusterer):
         centres are mean directions of length 1.
     init
         "k-means++" (greedy; on a weighted sample when rows are many), "random" rows, an array of centres in the
-        units of X, or a function `init(X, n_clusters, random_state)` that gives one.
+        units of X, or a function `init(X, n_clusters, random_state)` that gives one. Of many rows in Zarr, HDF5 or
+        Dask, the function gets a sample.
     n_init
         How many starts to try, keeping the best. "auto" is one, or without swaps up to 10 on small problems.
     n_swaps

@@ -116,7 +116,7 @@ class KMedoids(Clusterer):
             rows = counting = units.view(job)
             present = None if job.weights is None or job.weights.all() else np.flatnonzero(job.weights)
             if present is not None and job.weights is not None:
-                counting = rows.subset(present, job.weights[present])
+                counting = rows.only(present, job.weights[present])
 
             def centers_of(medoids: HostArray) -> Array:
                 return _rows_of(X, job, medoids if present is None else present[medoids], metric.term)
@@ -159,7 +159,7 @@ def _rows_of(X: Any, job: Job, indices: HostArray, term: int) -> Array:
     if term == GIVEN:
         return None
     if term == CAPPED and isinstance(job.given, np.ndarray):
-        return _gower.cells(getattr(X, "iloc", X)[indices]) if hasattr(X, "columns") else _gower.cells(X)[indices]
+        return _gower.rows_of(X, indices)
     if job.given.shape[0] != job.rows.n:  # In a file, or in chunks.
         return job.as_float(to_host(job.rows.take(indices)))
     return job.as_float(take_rows(job.given, beside(job.given, indices)))

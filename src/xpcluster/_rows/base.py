@@ -65,6 +65,10 @@ class Rows(ABC):
     def subset(self, indices: HostArray, weights: HostArray | None) -> "Rows":
         """Some of the rows, with new weights. What `collect` gives for them is at hand, like a centre."""
 
+    def only(self, indices: HostArray, weights: HostArray) -> "Rows":
+        """Like `subset`, for so many rows, in ascending order, that they should stay where they live."""
+        return self.subset(indices, weights)
+
     def at_hand(self) -> "Rows":
         """The same rows, which are few, where many short passes over them are quick."""
         return self
@@ -97,6 +101,7 @@ class Rows(ABC):
         """Host values as an array that a step can use."""
 
     def weights_on_host(self) -> HostArray:
+        """As a new array."""
         return to_host(self.map(_weights))
 
     def total(self, function: Callable[..., Result], *shared: Any) -> Result:

@@ -8,6 +8,7 @@ import itertools
 import operator
 import uuid
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from typing import Any
@@ -22,7 +23,7 @@ from xpcluster._rows.base import Result, Rows, State
 from xpcluster._rows.budget import Budget
 from xpcluster._rows.resident import ResidentRows
 from xpcluster._rows.shelf import Shelf
-from xpcluster._rows.stored import empty_rows
+from xpcluster._rows.stored import as_declared, empty_rows
 from xpcluster._rows.streamed import local_rows
 
 FAN_IN = 16  # Results are combined on the workers, this many at a time, until no more than this many are left.
@@ -73,8 +74,9 @@ class ChunkedRows(Rows):
         *shared: Any,
     ) -> tuple[Result, State]:
         graph, nothing = _Graph(step.__name__), [None] * len(self.chunks)
-        common = graph.add("shared", partial(_same, (self.setting, self.n, step, combine, shared)))
-        places = zip(self.chunks, self.weights or nothing, self.edges, state or nothing, strict=False)
+        common = graph.add("shared", partial(_same, (self.setting, self.n, self.nearby.data, step, combine, shared)))
+        spans = itertools.starmap(range, itertools.pairwise(self.edges))
+        places = zip(self.chunks, self.weights or nothing, spans, state or nothing, strict=True)
         outcomes = [graph.add("scan", _scan, common, *place) for place in places]
         results = [graph.add("result", _result, outcome) for outcome in outcomes]
         while len(results) > FAN_IN:
@@ -107,6 +109,11 @@ class ChunkedRows(Rows):
         budget = replace(near.budget, spare=near.spare - (data.nbytes if data.base is None else 0))
         return local_rows(data, weights, near.kernels, budget, home=near.home, space=self.space)
 
+    def only(self, indices: HostArray, weights: HostArray) -> Rows:
+        chunks, sizes = self._pick(indices, _rows_of)
+        rows = replace(self, chunks=chunks, edges=[0, *itertools.accumulate(sizes)])
+        return replace(rows, weights=rows._parts(weights, _same))
+
     def at_hand(self) -> Rows:
         return self.subset(np.arange(self.n), None if self.unweighted else self.weights_on_host())
 
@@ -135,14 +142,16 @@ class ChunkedRows(Rows):
         out, order = empty_rows(len(index), empty.shape[1], empty.dtype, room), np.argsort(index, stable=True)
         size = max(1, min(GATHER_BYTES, self.scratch) // (empty.shape[1] * empty.itemsize))
         for begin in range(0, len(index), size):
-            graph, places = _Graph("take"), order[begin : begin + size]
-            parts = np.split(index[places], np.searchsorted(index[places], self.edges[1:-1]))
-            wanted = zip(parts, self.edges, self.chunks, strict=False)
-            tasks = [
-                graph.add("rows", partial(_rows_of, part - edge), chunk) for part, edge, chunk in wanted if len(part)
-            ]
-            out[places] = np.concatenate(self.client.gather(graph.start(self.client, tasks)))
+            places = order[begin : begin + size]
+            out[places] = np.concatenate(self.client.gather(self._pick(index[places], _host_rows_of)[0]))
         return out
+
+    def _pick(self, ascending: HostArray, function: Callable[..., Any]) -> tuple[list[Any], list[int]]:
+        """`function(index, chunk)` for each chunk that has any of these rows, and how many it has."""
+        graph, parts = _Graph("take"), np.split(ascending, np.searchsorted(ascending, self.edges[1:-1]))
+        wanted = [place for place in zip(parts, self.edges, self.chunks, strict=False) if len(place[0])]
+        tasks = [graph.add("rows", partial(function, part - edge), chunk) for part, edge, chunk in wanted]
+        return graph.start(self.client, tasks), [len(part) for part, _, _ in wanted]
 
 
 class _Graph:
@@ -171,18 +180,19 @@ def _same(value: Any, *_: Any) -> Any:
 
 
 def _scan(
-    common: tuple[Any, ...], chunk: Array, weights: HostArray | None, first: int, before: Any
+    common: tuple[Any, ...], chunk: Array, weights: HostArray | None, span: range, before: Any
 ) -> tuple[Any, Shelf]:
-    setting, n, step, combine, shared = common
-    on_card = compat.is_cupy_array(chunk)
-    data = chunk if on_card else np.asarray(chunk)
+    setting, n, empty, step, combine, shared = common
+    data = as_declared(chunk, span.start, (len(span), empty.shape[1]), empty.dtype)
+    on_card = compat.is_cupy_array(data)
     there = partial(_moved, partial(beside, data) if on_card else _same)
     budget = replace(setting.budget, spare=setting.budget.spare * data.shape[0] // n, shortages=[])
-    kernels = setting.kernels_for("cupy" if on_card else "numpy")
-    rows = local_rows(data, there(weights), kernels, budget, home=data, space=setting.space, first=first)
-    # The earlier state must stay good, since Dask may run this again.
-    result, shelf = rows.scan(step, combine, before and before[1].fork(), *there(shared))
-    return _moved(to_host, result), shelf
+    with data.device if on_card else nullcontext():  # Each of a worker's threads begins on its first card.
+        kernels = setting.kernels_for("cupy" if on_card else "numpy")
+        rows = local_rows(data, there(weights), kernels, budget, home=data, space=setting.space, first=span.start)
+        # The earlier state must stay good, since Dask may run this again.
+        result, shelf = rows.scan(step, combine, before and before[1].fork(), *there(shared))
+        return _moved(to_host, result), shelf
 
 
 def _moved(move: Callable[[Array], Array], value: Any) -> Any:
@@ -210,8 +220,15 @@ def _no_rows(part: HostArray) -> tuple[Any, tuple[int, ...]]:
 
 
 def _shelved(values: HostArray, chunk: Array) -> tuple[None, Shelf]:
-    return None, Shelf(len(values), beside(chunk, values))
+    return None, Shelf(len(values), beside(chunk, values) if compat.is_cupy_array(chunk) else values)
 
 
-def _rows_of(index: HostArray, chunk: Array) -> HostArray:
-    return to_host(take_rows(chunk, beside(chunk, index)))
+def _rows_of(index: HostArray, chunk: Array) -> Array:
+    if not compat.is_cupy_array(chunk):
+        return take_rows(to_host(chunk), index)
+    with chunk.device:
+        return take_rows(chunk, beside(chunk, index))
+
+
+def _host_rows_of(index: HostArray, chunk: Array) -> HostArray:
+    return to_host(_rows_of(index, chunk))

@@ -84,13 +84,13 @@ class ResidentRows(Rows):
         return Shelf(self.n, self.asarray(values))
 
     def take(self, indices: HostArray) -> Array:
-        index = indices if self.index is None else self.index[indices]
+        index = self._places(indices)
         if self.space.metric.term == GIVEN:
             return index[:, None]  # Kept on the host, which is where slices are made.
         return self.space.enter(self._gather(index))
 
     def subset(self, indices: HostArray, weights: HostArray | None) -> Rows:
-        index = indices if self.index is None else self.index[indices]
+        index = self._places(indices)
         weights = None if weights is None else self.asarray(weights)
         if self.space.metric.term == GIVEN or not self._affords_copy(len(index)):
             return replace(self, weights=weights, index=index)
@@ -108,7 +108,7 @@ class ResidentRows(Rows):
             > self.spare
         ):
             return self
-        data = self.data if self._in_place else self._gather(np.arange(self.n) if self.index is None else self.index)
+        data = self.data if self._in_place else self._gather(self._places(np.arange(self.n)))
         block = Block(data, None, 0, self.space, self.kernels, self.scratch, 0)
         matrix = composed.distance_matrix(block) if term == CALLED else self.kernels.distance_matrix(block)
         matrix = matrix.T if by_column and term != CALLED else matrix  # It is symmetric.
@@ -142,6 +142,10 @@ class ResidentRows(Rows):
         budget = replace(self.budget, spare=self.budget.spare - size) if size else self.budget
         settings: dict[str, Any] = {"weights": self.weights, "space": self.space} | changes
         return ResidentRows(data, kernels=self.kernels, budget=budget, home=self.home, **settings)
+
+    def _places(self, indices: HostArray) -> HostArray:
+        """Where these rows are in `data`."""
+        return indices if self.index is None else self.index[indices]
 
     def _affords_copy(self, count: int) -> bool:
         return count * self._row_bytes <= min(self.spare // 2, max(SMALL_COPY, self.n * self._row_bytes // 4))

@@ -56,9 +56,13 @@ class Shelf:
         self._kept = {start: (end, _part(state, slice(None))) for start, (end, state) in self._kept.items()}
 
     def fork(self) -> "Shelf":
-        """A shelf that a scan may use up while this one stays good."""
+        """A shelf that a scan may use up while this one stays good.
+
+        It takes the caches with it: scans change them in place, and one that runs short of memory must free them.
+        """
         other = Shelf(self._n)
         other._kept = dict(self._kept)
+        self.drop_caches()
         return other
 
     def _states(self) -> Iterator[Any]:

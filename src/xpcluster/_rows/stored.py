@@ -1,5 +1,8 @@
 """Arrays that are read a slice at a time: Zarr, HDF5, and any other that has a shape, a dtype and slicing."""
 
+import mmap
+import os
+import sys
 import tempfile
 from collections.abc import Iterator
 from typing import Any
@@ -7,7 +10,7 @@ from typing import Any
 import array_api_compat as compat
 import numpy as np
 
-from xpcluster._arrays import HostArray, to_host
+from xpcluster._arrays import Array, HostArray, to_host
 
 SEEK_BYTES = 1 << 16  # Reading this much more costs about as much as another call.
 
@@ -23,15 +26,38 @@ def is_stored(X: Any) -> bool:
 
 def mapped(X: Any) -> HostArray | None:
     """An HDF5 dataset that lies whole and plain in a read-only file, as a memory map, which needs no copying."""
-    if not type(X).__module__.startswith("h5py") or X.file.mode != "r" or X.file.driver not in ("sec2", "windows"):
+    h5py = sys.modules.get("h5py")
+    # On Windows, mapping would move the file's position, which HDF5 there remembers rather than sets.
+    if not (h5py and isinstance(X, h5py.Dataset) and os.name == "posix"):
         return None
-    import h5py
-
+    if X.file.mode != "r" or X.file.driver != "sec2":
+        return None
     offset = X.id.get_offset()  # None if it is chunked, compact, external or not yet written.
     if offset is None or X.id.get_storage_size() != X.nbytes or X.id.get_type() != h5py.h5t.py_create(X.dtype):
         return None
-    with open(X.file.id.get_vfd_handle(), "rb", closefd=False) as file:  # Not by name: it may have moved since.
-        return np.asarray(np.memmap(file, X.dtype, "r", offset, X.shape))
+    file = mmap.mmap(X.file.id.get_vfd_handle(), 0, access=mmap.ACCESS_READ)  # Not by name: it may have moved since.
+    return np.ndarray(X.shape, X.dtype, file, offset)
+
+
+def as_declared(part: Any, first: int, shape: tuple[int, ...], dtype: Any) -> Array:
+    """The rows from `first` on, as NumPy's or CuPy's, if they are what their array says.
+
+    Dask takes a chunk's shape and type on trust, and a netCDF reader unpacks and masks values as it reads.
+    """
+    refuse_masked(part, "an array", first)
+    rows = part if compat.is_cupy_array(part) else to_host(part)
+    if rows.shape != shape or not np.can_cast(rows.dtype, dtype):
+        raise ValueError(
+            f"an array declares {dtype} values of shape {shape} from row {first}, but gives {rows.dtype} values of "
+            f"shape {rows.shape}; declare its real type and chunks"
+        )
+    return rows
+
+
+def refuse_masked(values: Any, name: str, first: int = 0) -> None:
+    if isinstance(values, np.ndarray) and np.ma.is_masked(values):
+        row = first + np.argwhere(np.ma.getmaskarray(values))[0, 0]
+        raise ValueError(f"{name} has a masked value in row {row}; fill it in or drop the row")
 
 
 class Stored:
@@ -41,7 +67,9 @@ class Stored:
         self.grain = chunks[0] if chunks and isinstance(chunks[0], int) else 1  # Rows that are decoded together.
 
     def __getitem__(self, span: slice) -> HostArray:
-        return np.ascontiguousarray(to_host(self._array[span]), self.dtype)
+        part, shape = self._array[span], (span.stop - span.start, self.shape[1])
+        part = part.compute() if compat.is_dask_array(part) else part
+        return np.ascontiguousarray(to_host(as_declared(part, span.start, shape, self.dtype)), self.dtype)
 
     def gather(self, index: HostArray, most_rows: int, room: int) -> HostArray:
         """Some rows, in one sweep that reads `most_rows` at a time. Beyond `room` bytes they go to a temporary file."""

@@ -49,9 +49,14 @@ class StreamedRows(ResidentRows):
         if not isinstance(self.data, Stored) or self._affords_copy(len(indices)):
             return super().subset(indices, weights)
         # Else every pass over the few rows would read the whole file.
-        spilled = self.data.gather(indices, self._block_rows, 0)
+        spilled = self.data.gather(self._places(indices), self._block_rows, 0)
         weights = None if weights is None else self.asarray(weights)
         return local_rows(spilled, weights, self.kernels, self.budget, home=self.home, space=self.space)
+
+    def only(self, indices: HostArray, weights: HostArray) -> Rows:
+        if not isinstance(self.data, Stored):
+            return self.subset(indices, weights)
+        return replace(self, weights=self.asarray(weights), index=self._places(indices))
 
     def at_hand(self) -> Rows:
         if not isinstance(self.data, Stored):
@@ -74,10 +79,12 @@ class StreamedRows(ResidentRows):
         return Shelf(self.n, on_host=for_results)
 
     def _gather(self, index: HostArray) -> Array:
-        stored = isinstance(self.data, Stored)
-        return self._bring(
-            self.data.gather(index, self._block_rows, 1 << 62) if stored else take_rows(self.data, index)
-        )
+        return self._bring(self._pick(index))
+
+    def _pick(self, index: HostArray) -> HostArray:
+        if isinstance(self.data, Stored):
+            return self.data.gather(index, self._block_rows, 1 << 62)
+        return np.asarray(take_rows(self.data, index))
 
     def _bring(self, rows: HostArray) -> Array:
         return self.asarray(np.asarray(rows, _usable_type(rows.dtype)))
@@ -95,7 +102,7 @@ class StreamedRows(ResidentRows):
         return max(1, size // grain * grain or size)
 
     def _read(self, span: slice) -> HostArray:
-        rows = self.data[span] if self.index is None else take_rows(self.data, self.index[span])
+        rows = self.data[span] if self.index is None else self._pick(self.index[span])
         return np.asarray(rows, _usable_type(rows.dtype))
 
     def _blocks(self, spans: list[slice], shelf: Shelf, step: Callable[..., Any] | None) -> Blocks:
@@ -116,7 +123,7 @@ class StreamedRows(ResidentRows):
             supply.close()
 
     def _fetch(self, first: int, index: HostArray) -> Array:
-        return self._gather(first + index if self.index is None else self.index[first + index])
+        return self._gather(self._places(first + index))
 
     def _spare_for(self, span: slice) -> int:
         """On a card, the first blocks get room for a float16 copy, rather than all getting too little."""
