@@ -166,6 +166,21 @@ def test_jax_without_float64_is_worked_on_on_the_host(kind):
         np.testing.assert_array_equal(found, expected)
 
 
+def test_sparse_tensors_and_masked_weights_are_refused():
+    torch = pytest.importorskip("torch")
+    with pytest.raises(TypeError, match="sparse"):
+        KMeans(2).fit(torch.eye(3).to_sparse())
+    with pytest.raises(ValueError, match="sample_weight has a masked value in row 1"):
+        KMeans(2).fit(np.eye(3), sample_weight=np.ma.masked_equal([1, 2, 3], 2))
+
+
+def test_jax_gets_distances_that_are_worked_out_in_parts(rng):
+    jax, rows = pytest.importorskip("jax"), rng.standard_normal((24, 5))
+    with jax.enable_x64(True):
+        found = xc.pairwise_distances(jax.numpy.asarray(rows[:2]), jax.numpy.asarray(rows), memory_limit=4000)
+    np.testing.assert_allclose(found, np.linalg.norm(rows[:2, None] - rows, axis=2))
+
+
 def test_jax_with_float64_runs_the_portable_code():
     jax = pytest.importorskip("jax")
     with jax.enable_x64(True):

@@ -36,6 +36,19 @@ def test_each_centre_is_the_weighted_mean_of_all_it_was_given(on, rng):
     assert model.n_steps_ == 4
 
 
+@pytest.mark.parametrize("metric", ["cosine", "correlation"])
+@pytest.mark.parametrize("blank", [0, 1, 3])
+def test_a_row_with_no_direction_may_come_in_any_batch(rng, metric, blank):
+    batches = np.split(blobs(rng, 300, 3)[0], [100, 101, 200, 203])
+    batches[blank][0] = 0
+    model = MiniBatchKMeans(3, metric=metric, random_state=0)
+    for batch in batches:
+        model = pickle.loads(pickle.dumps(model.partial_fit(batch)))
+        centers, rows = model.cluster_centers_, batch.any(axis=1)
+        np.testing.assert_allclose(np.linalg.norm(centers, axis=1), 1)
+        assert_nearest(batch[rows], centers, model.labels_[rows], metric)
+
+
 def test_rows_that_pass_by_once_are_learnt(rng):
     X, groups = blobs(rng)
     model = MiniBatchKMeans(6, random_state=0, standardize=True)
@@ -54,7 +67,9 @@ def test_a_useless_centre_starts_again_but_a_small_far_cluster_keeps_its_own(rng
 
 def test_rows_of_no_weight_have_no_say(rng):
     X, _ = blobs(rng, 2000, 3)
-    model = MiniBatchKMeans(3, random_state=0).fit(np.concatenate([X, X + 1e6]), sample_weight=[1] * 2000 + [0] * 2000)
+    weights = np.repeat([1.0, 0.0], 2000)
+    model = MiniBatchKMeans(3, random_state=0).fit(np.concatenate([X, X + 1e6]), sample_weight=weights)
+    assert weights.sum() == 2000
     assert np.abs(model.cluster_centers_).max() < 100
 
 

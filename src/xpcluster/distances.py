@@ -1,6 +1,6 @@
 """Distances between the rows of two tables."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from xpcluster import _checks
 from xpcluster._algorithms import assignment
-from xpcluster._arrays import Array, HostArray, namespace, to_host
+from xpcluster._arrays import Array, HostArray, joined, namespace, to_host
 from xpcluster._gower import coder_for
 from xpcluster._job import open_job
 from xpcluster._kernels.metrics import GIVEN
@@ -61,14 +61,25 @@ def pairwise_distances(
             out = measured(0, points.n)
         else:
             width = max(1, rows.spare // (24 * (points.d + rows.n)))
-            for begin in range(0, points.n, width):
-                part = measured(begin, min(begin + width, points.n))
-                if not begin:
-                    out = namespace(part).empty((rows.n, points.n), dtype=part.dtype, device=compat.device(part))
-                out[:, begin : begin + part.shape[1]] = part
+            out = _side_by_side(
+                (measured(begin, min(begin + width, points.n)) for begin in range(0, points.n, width)), points.n
+            )
         if Y is X and measure.unit and hasattr(namespace(out), "fill_diagonal"):
             namespace(out).fill_diagonal(out, 0)  # A tuned kernel may scale a row to length 1 with another last bit.
         return job.deliver_rows(out)
+
+
+def _side_by_side(parts: Iterator[Array], width: int) -> Array:
+    """Each part is written into its place as it comes, in a library that allows it."""
+    part, begin = next(parts), 0
+    if not compat.is_writeable_array(part):
+        return joined([part, *parts], axis=1)
+    out = namespace(part).empty((part.shape[0], width), dtype=part.dtype, device=compat.device(part))
+    while part is not None:
+        out[:, begin : begin + part.shape[1]] = part
+        begin += part.shape[1]
+        part = next(parts, None)
+    return out
 
 
 def _as_type(array: Array, name: str) -> Array:

@@ -92,7 +92,7 @@ def minibatch(
 ) -> tuple[Learnt, list[Iteration]]:
     """Learn from batches drawn by weight. Their costs are scaled to estimate that of all rows."""
     size = min(schedule.batch_size, rows.n)
-    ends = None if rows.unweighted else np.cumsum(rows.weights_on_host())
+    ends = None if rows.unweighted else _running_totals(rows.weights_on_host())
     now, history, total = Learnt(start, np.zeros(start.shape[0])), [], rows.n if ends is None else float(ends[-1])
     smoothed, least, waited, pace = 0.0, np.inf, 0, min(1.0, 2 * size / (rows.n + 1))
     for number, batch in enumerate(_batches(rows, size, max(1, schedule.max_passes * rows.n // size), ends, rng), 1):
@@ -108,6 +108,11 @@ def minibatch(
         ) or shift**2 < schedule.tol * cost:
             break
     return now._replace(counts=now.counts * (FORGETTING + 1) * total / rows.n), history
+
+
+def _running_totals(weights: HostArray) -> HostArray:
+    """In place where that is allowed, since there is one for every row."""
+    return np.cumsum(weights, out=weights if weights.flags.writeable else None)
 
 
 def _batches(rows: Rows, size: int, count: int, ends: HostArray | None, rng: np.random.Generator) -> Iterator[Rows]:
