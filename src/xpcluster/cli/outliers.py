@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from xpcluster._arrays import HostArray
-from xpcluster.cli.points import Points, slices
+from xpcluster.cli.points import Points, bounded, slices
 from xpcluster.distances import pairwise_distances
 
 LEAST_ROWS = 10  # Fewer say nothing about what is usual.
@@ -18,9 +18,13 @@ LEAST_TAIL, MOST_TAIL = 8, 40  # Values below a gap, from which the tail's weigh
 SURPRISE = 1e-3  # How seldom such a tail would make so wide a gap.
 COLUMN_LEAP = 2.0  # Beyond a gap, a value must lie this many times as far from the column's other end,
 LONELY_LEAP = 4.0  # or from its neighbours.
+SMALL_TABLE = 50  # Up to here a tail may reach into the next cluster, and that step makes it seem heavy. So if it
+SHORT_TAIL, SURE_LEAP = 3.0, 5.0  # spans no more than the first factor, a leap of the second is enough.
 NEIGHBOUR = 4  # Isolation is the distance to this nearest row, counting the row itself.
 NEIGHBOUR_WORK, LEAST_REFERENCES, MOST_REFERENCES = 4e9, 64, 1000  # Work is pairs of rows times (d + 20).
 LEAST_GROUP, SURE_GROUP = 3, 5
+SCATTERED = 5.0  # Rows that spread over this many of the bulk's standard deviations are far from each other too,
+MOST_SLIPS = 9  # and if it is in one column only, this many may all be slips.
 CLOSE = 0.4  # The spread of a group, as a share of the bulk's or of half the way to it.
 SAMPLE = 4096
 
@@ -37,13 +41,13 @@ def find_outliers(X: HostArray, numeric: HostArray, machine: dict[str, Any]) -> 
     bulk = Points.scaled(X, np.setdiff1d(np.arange(n), far, assume_unique=True), "zscore")
     suspects = np.union1d(far, bulk.index[_lonely(bulk, machine)]) if numeric.all() else far
     if 0 < len(suspects) <= 4 * _few(n):
-        alone = suspects[~_in_groups(((X[suspects] - bulk.shift) / bulk.scale)[:, numeric], bulk, numeric)]
+        alone = suspects[~_in_groups(bounded(X[suspects], bulk.shift, bulk.scale)[:, numeric], bulk, numeric)]
         out[alone] = len(alone) <= 2 * _few(n)  # More are no mishaps, but the way the data is.
     return out
 
 
 def _few(n: int) -> int:
-    return min(max(1, n // 10), max(10, n // 20), 250)
+    return min(max(1, n // 10, n // 5 - 2), max(10, n // 20), 250)
 
 
 def _far_in_a_column(X: HostArray, numeric: HostArray) -> HostArray:
@@ -61,7 +65,7 @@ def _far_in_a_column(X: HostArray, numeric: HostArray) -> HostArray:
         for at in slices(*X.shape):
             tops = np.concatenate([tops, sign * (X[at][:, columns] - other[columns])])
             tops = -np.partition(-tops, min(count, len(tops)) - 1, axis=0)[:count]
-        bars = np.array([_bar(column, n, COLUMN_LEAP) for column in tops.T])
+        bars = np.array([_bar(column, n, COLUMN_LEAP, SURE_LEAP) for column in tops.T])
         for at in slices(*X.shape) if np.isfinite(bars).any() else ():
             found.append(at.start + np.flatnonzero((sign * (X[at][:, columns] - other[columns]) >= bars).any(axis=1)))
     return np.unique(np.concatenate(found))
@@ -71,7 +75,7 @@ def _spread(n: int, count: int) -> HostArray:
     return np.sort(np.random.default_rng(0).choice(n, min(n, count), replace=False))
 
 
-def _bar(values: HostArray, n: int, leap: float) -> float:
+def _bar(values: HostArray, n: int, leap: float, sure_leap: float = np.inf) -> float:
     """Given the greatest of n values, the least that lies beyond a gap; infinity if there is no gap.
 
     In a tail that falls off as a power, i log(y[i] / y[i + 1]) for the i-th greatest values are independent and
@@ -86,7 +90,8 @@ def _bar(values: HostArray, n: int, leap: float) -> float:
         if len(tail) >= min(LEAST_TAIL, size) and len(np.unique(values[at + 1 :])) > 1:
             # Ranks count from the gap: if the values beyond it are mistakes, the tail starts there.
             weight = (tail * ranks[: len(tail)]).mean()
-            if steps[at] * (at + 1) ** 0.5 > weight * len(tail) * (SURPRISE ** (-1 / len(tail)) - 1):
+            rare = steps[at] * (at + 1) ** 0.5 > weight * len(tail) * (SURPRISE ** (-1 / len(tail)) - 1)
+            if rare or (n <= SMALL_TABLE and tail.sum() <= np.log(SHORT_TAIL) and steps[at] >= np.log(sure_leap)):
                 return float(values[at])
     return np.inf
 
@@ -119,10 +124,14 @@ def _alike(rows: HostArray, n: int) -> bool:
     if len(rows) < LEAST_GROUP:
         return False
     offsets, spreads = np.abs(rows.mean(axis=0)), rows.std(axis=0, ddof=1)
-    far = offsets > 3
+    far, scattered = offsets > 3, spreads.max() > SCATTERED
+    if scattered and len(rows) < SURE_GROUP:
+        return False
     if far.sum() == 1 < len(far) and not np.ptp(rows[:, far]):  # A code for no value, such as 9999.
         return bool(len(rows) >= SURE_GROUP and spreads.max() < CLOSE)
     relative = (spreads / np.maximum(1, offsets / 2))[far if far.sum() > 1 else ...]
     if np.sqrt(np.mean(relative**2)) < CLOSE:
         return True
+    if far.sum() == 1 < len(far) and len(rows) <= MOST_SLIPS and scattered:
+        return False
     return bool(len(rows) >= SURE_GROUP and (len(rows) >= n / 100 or (spreads < 2).all()))

@@ -8,7 +8,7 @@ import numpy as np
 from xpcluster import scores as library
 from xpcluster._arrays import HostArray
 from xpcluster._kernels.metrics import METRICS
-from xpcluster.cli.points import Points, slices
+from xpcluster.cli.points import Points, bounded, slices
 from xpcluster.cli.saved import Model
 from xpcluster.distances import pairwise_distances
 
@@ -26,7 +26,7 @@ def nearest(X: HostArray, model: Model, machine: dict[str, Any]) -> tuple[HostAr
     centers = (model.centers - model.shift) / model.scale
     labels, distances = np.empty(len(X), np.int32), np.empty(len(X))
     for at in slices(len(X), sum(centers.shape)):
-        rows = (X[at] - model.shift) / model.scale
+        rows = bounded(X[at], model.shift, model.scale)
         found = pairwise_distances(rows, centers, metric=measure(model.metric), **machine)
         labels[at], distances[at] = found.argmin(axis=1), found.min(axis=1)
     return labels, distances
@@ -46,7 +46,7 @@ def _numeric_scale(model: Model) -> HostArray:
 def farthest_features(X: HostArray, outliers: HostArray, model: Model) -> HostArray:
     """For each outlier, the feature in which it is farthest from every centre."""
     units = _numeric_scale(model)
-    return np.array([(np.abs(X[row] - model.centers) / units).min(axis=0).argmax() for row in outliers], np.int64)
+    return np.array([np.abs(bounded(X[row], model.centers, units)).min(0).argmax() for row in outliers], np.int64)
 
 
 def silhouettes(
