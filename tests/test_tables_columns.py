@@ -26,6 +26,9 @@ def with_column(folder, name, cells, kind="csv", **options):
         (["($1,200)", "$ (3.50)", "$-4", "7-"], [-1200, -3.5, -4, -7]),
         (["8.05万", "1.2亿", "3千", "9200", "2万元"], [80_500, 1.2e8, 3000, 9200, 20_000]),
         (["1,5 Mio. €", "2.500 €", "3,25 EUR"], [1.5e6, 2500, 3.25]),
+        (["$1.5m", "$2B", "$300k", "$12"], [1.5e6, 2e9, 3e5, 12]),
+        (["R$ 1.200,50", "R$ 7,25", "BRL 3"], [1200.5, 7.25, 3]),
+        (["3500元/月", "1.2万元/月", "800元/月"], [3500, 12_000, 800]),
         (["70 kg", "65.5kg", "80千克"], [70, 65.5, 80]),
         (["−3.5", "\uff11\uff12．\uff15", "\uff11，\uff12\uff10\uff10", " +4 ", "1e-3"], [-3.5, 12.5, 1200, 4, 0.001]),
     ],
@@ -84,7 +87,9 @@ def test_one_column_of_decimal_commas_is_not_split_silently(tmp_path):
         *((name, DISTINCT) for name in ("学号", "客户ID", "Invoice number", "Patient", "", "Unnamed: 0")),
         ("k", [f"{number:05}" for number in DISTINCT]),
         ("k", [f"11010119900307{number:04}" for number in DISTINCT]),
+        *((name, DISTINCT) for name in ("Account", "Ref", "Ticket", "Identifier", "会员卡")),
         ("k", range(1, 25)),
+        ("k", [1001 + row + row // 4 for row in range(24)]),
         ("k", [f"A{number}" if number % 3 == 0 else number for number in DISTINCT]),
         ("k", np.random.default_rng(0).permutation(24).tolist()),
         ("k", [f"{number}A" for number in DISTINCT]),
@@ -103,6 +108,12 @@ def test_whole_measurements_are_features_even_if_all_differ(tmp_path, name):
     assert with_column(tmp_path, name, DISTINCT).X[:, 0].tolist() == DISTINCT
 
 
+@pytest.mark.parametrize("name", ["Target", "Mid", "Sales to date", "Days since due date", "距到期日期"])
+def test_measurements_with_names_like_those_of_classes_or_dates_are_features(tmp_path, name):
+    cells = DISTINCT[:18] + DISTINCT[:6]
+    assert with_column(tmp_path, name, cells).X[:, 0].tolist() == cells
+
+
 @pytest.mark.parametrize(
     ("name", "cells", "reason"),
     [
@@ -115,6 +126,12 @@ def test_whole_measurements_are_features_even_if_all_differ(tmp_path, name):
         ("k", [f"2026年3月{day}日" for day in range(1, 25)], "dates"),
         ("k", range(20_260_301, 20_260_325), "dates"),
         ("Date", range(46_000, 46_024), "dates"),
+        ("created", [46_000 + number for number in DISTINCT], "dates"),
+        ("月份", [2026.01, 2026.02] * 12, "dates"),
+        ("Month", [1, 7, 12] * 8, "dates"),
+        ("Datum", ["05.03.", "17.11."] * 12, "dates"),
+        ("下单日期", [260_305, 251_117] * 12, "dates"),
+        ("班级", [1, 2] * 12, "--classes"),
         ("k", [True, False] * 12, "yes or no"),
         ("Label", [0, 1, 2] * 8, "--classes"),
         ("类别", [1, 2] * 12, "--classes"),

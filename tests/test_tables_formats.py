@@ -137,7 +137,7 @@ def test_the_original_cells_lose_nothing(tmp_path):
         (5, ["110101199003070011", 2, "7%", None]),
         (6, ["Summe", 3.5, None, None]),
     ]
-    numbers, frame = original.records()
+    [(numbers, frame)] = original.records()
     assert (numbers.tolist(), frame["id"].to_list()) == ([3, 5], ["007", "110101199003070011"])
     assert (original.height, original.width, original.header_row) == (6, 4, 2)
 
@@ -202,7 +202,7 @@ def test_parquet_keeps_long_ids_and_passes_over_other_types(tmp_path):
     frame.with_columns(pl.col("rating").cast(pl.Decimal(5, 1))).write_parquet(tmp_path / "t.parquet")
     table = read_table(tmp_path / "t.parquet")
     assert (table.X.tolist(), table.ids.tolist(), table.row_numbers[0]) == (NUMBERS, list(map(str, ids)), 1)
-    assert table.original.records()[1]["k"].to_list() == ids
+    assert next(table.original.records())[1]["k"].to_list() == ids
 
 
 def test_an_empty_parquet_record_is_listed(tmp_path):
@@ -210,17 +210,25 @@ def test_an_empty_parquet_record_is_listed(tmp_path):
     assert skipped(read_table(tmp_path / "t.parquet")) == [2]
 
 
+def test_an_arrays_first_column_is_its_id_if_it_counts_the_rows(tmp_path):
+    np.save(path := tmp_path / "a.npy", np.column_stack([np.arange(1, 25), X]))
+    table = read_table(path)
+    assert (table.id_column, table.ids[6], table.X.tolist()) == ("x1", "7", X.tolist())
+    assert read_table(path, id_column="none").X.shape == (24, 4)
+    assert read_table(path, columns=["x1", "x2"]).id_column is None
+
+
 def test_an_npy_is_mapped_and_not_converted(tmp_path):
     values = np.column_stack([np.arange(24), X]).astype(np.float32)
     np.save(tmp_path / "a.npy", values)
-    table = read_table(tmp_path / "a.npy")
+    table = read_table(tmp_path / "a.npy", id_column="none")
     assert (type(table.X), table.X.dtype, table.X.shape, table.ids) == (np.memmap, np.float32, (24, 4), None)
     values[3, 1], values[:, 2] = np.inf, 7
     np.save(tmp_path / "b.npy", values)
     table = read_table(tmp_path / "b.npy", id_column="x1")
     assert_array_equal(table.X, np.delete(values, 3, axis=0)[:, [1, 3]])
     assert (skipped(table), table.ids[3], table.ignored_columns[0].column) == ([4], "4", "x3")
-    assert read_table(tmp_path / "b.npy", fill={"x2": 5}).X[3].tolist() == [3, 5, values[3, 3]]
+    assert read_table(tmp_path / "b.npy", fill={"x2": 5}).X[3].tolist() == [5, values[3, 3]]
 
 
 def test_a_mat_gives_its_one_matrix_or_asks_which(tmp_path):

@@ -94,7 +94,7 @@ def test_repeated_headers_and_blank_rows_shift_nothing(tmp_path, header, kind):
     table = read_rows(tmp_path, [header, *BODY[:10], [], header, *BODY[10:], [], ["Source: a survey"]], kind)
     assert_array_equal(table.X, X)
     assert (table.row_numbers.tolist(), skipped(table)) == ([*range(2, 12), *range(14, 28)], [29])
-    assert table.original.records()[0].tolist() == table.row_numbers.tolist()
+    assert next(table.original.records())[0].tolist() == table.row_numbers.tolist()
 
 
 def test_sections_and_footers_are_not_filled_in_as_records(tmp_path):
@@ -200,3 +200,17 @@ def test_holes_and_blank_rows_never_shift_the_other_rows(tmp_path, data):
 def test_a_row_split_by_a_stray_comma_is_skipped(tmp_path):
     table = read_text(tmp_path, "name,a,b\np,1,2\nq,1,200,3\nr,4\ns,5,7\nt,6,1\nu,9,4\n")
     assert (table.X.tolist(), skipped(table)) == ([[1, 2], [5, 7], [6, 1], [9, 4]], [3, 4])
+
+
+@KINDS
+@pytest.mark.parametrize("words", [["Mean", "SD", "Min", "Max", "N"], ["平均", "标准偏差", "变异系数", "极差", "人数"]])
+def test_statistics_that_go_on_from_a_total_are_no_records(tmp_path, words, kind):
+    figures = [MEANS, X.std(axis=0).tolist(), X.min(axis=0).tolist(), X.max(axis=0).tolist(), [24] * 3]
+    table = read_rows(
+        tmp_path, [HEADER, *BODY, *([word, *row] for word, row in zip(words, figures, strict=True))], kind
+    )
+    assert (table.ids.tolist(), skipped(table)) == (IDS, [26, 27, 28, 29, 30])
+
+
+def test_a_last_record_named_like_a_statistic_stays(tmp_path):
+    assert read_rows(tmp_path, [HEADER, *BODY, ["SD", 5000, 20, 3.5]]).ids.tolist() == [*IDS, "SD"]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from xpcluster._text import Text
 from xpcluster.cli.summary import center_rows, k_rows
 from xpcluster.report.findings import Findings
 from xpcluster.tables.table import Cell
+
+if TYPE_CHECKING:
+    import polars as pl
 
 SHEET_ROWS, SHEET_COLUMNS, CELL_LETTERS = 1_048_576, 16_384, 32_767  # Excel's limits.
 MOST_CELLS = 3_000_000  # About 15 s to write, and as long for Excel to open.
@@ -92,35 +95,43 @@ def _write_records(findings: Findings, added: dict[str, Any], folder: Path) -> s
     """As CSV, unless a spreadsheet would mangle some text in it: then as Parquet, which has types."""
     import polars as pl
 
-    (numbers, frame), (title, remarks) = findings.table.original.records(), _remarks(findings)
-    places = np.searchsorted(findings.table.row_numbers, numbers).clip(max=len(findings.labels) - 1)
-    used = pl.Series(findings.table.row_numbers[places] == numbers)
-    for name, values in added.items():
-        column = pl.Series(values[places], nan_to_null=True)
-        frame = frame.with_columns(
-            pl.when(used & (column != 0) if values.dtype.kind == "i" else used).then(column).alias(name)
-        )
-    if remarks:
-        frame = frame.with_columns(
-            pl.Series(title, numbers).replace_strict(remarks, default=None, return_dtype=pl.String)
-        )
+    frames = _own_records(findings, added)
+    first = next(frames)  # Only an array comes in several, and it has no text.
+    if not _suits_csv(first):
+        pl.concat([first, *frames]).write_parquet(folder / "clusters.parquet")
+        return "clusters.parquet"
+    with (folder / "clusters.csv").open("wb") as file:
+        first.write_csv(file, include_bom=True)  # Without the mark, Excel does not read UTF-8.
+        for frame in frames:
+            frame.write_csv(file, include_header=False)
+    return "clusters.csv"
+
+
+def _own_records(findings: Findings, added: dict[str, Any]) -> "Iterator[pl.DataFrame]":
+    import polars as pl
+
+    table, (title, remarks) = findings.table, _remarks(findings)
+    for numbers, frame in table.original.records():
+        places = np.searchsorted(table.row_numbers, numbers).clip(max=len(findings.labels) - 1)
+        used = pl.Series(table.row_numbers[places] == numbers)
+        columns = []
+        for name, values in added.items():
+            column = pl.Series(values[places], nan_to_null=True)
+            columns.append(pl.when(used & (column != 0) if values.dtype.kind == "i" else used).then(column).alias(name))
+        if remarks:
+            columns.append(pl.lit(pl.Series(title, list(map(remarks.get, numbers.tolist())), pl.String)))
+        yield frame.with_columns(columns)
+
+
+def _suits_csv(frame: "pl.DataFrame") -> bool:
+    import polars as pl
+
+    if any(kind.is_nested() or kind in (pl.Binary, pl.Duration) for kind in frame.dtypes):
+        return False
     texts = [
-        pl.Series(frame.columns),
-        *(
-            column.cast(pl.String)
-            for column in frame
-            if not column.dtype.is_numeric()
-            and not column.dtype.is_temporal()
-            and not column.dtype.is_nested()
-            and column.dtype != pl.Binary
-        ),
+        column.cast(pl.String) for column in frame if not (column.dtype.is_numeric() or column.dtype.is_temporal())
     ]
-    plain = not any(column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration) for column in frame)
-    if plain and not any(text.str.contains(UNSAFE_IN_CSV).any() for text in texts):
-        frame.write_csv(folder / "clusters.csv", include_bom=True)  # Without the mark, Excel does not read UTF-8.
-        return "clusters.csv"
-    frame.write_parquet(folder / "clusters.parquet")
-    return "clusters.parquet"
+    return not any(text.str.contains(UNSAFE_IN_CSV).any() for text in [pl.Series(frame.columns), *texts])
 
 
 def _summaries(findings: Findings) -> Iterator[tuple[Text, list[list[Any]]]]:

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +13,7 @@ from xpcluster._arrays import HostArray
 from xpcluster._text import Refusal, Text, language_of
 from xpcluster.tables.gaps import fill_value, require_rows, why_missing
 from xpcluster.tables.ignored import list_ignored, no_features
-from xpcluster.tables.kinds import Role
+from xpcluster.tables.kinds import LEAST_COUNTED, Role
 from xpcluster.tables.request import Request, pick
 from xpcluster.tables.table import Cell, Skipped, Table
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 BLOCK_CELLS = 1 << 20
-MOST_COPIED_BYTES = 1 << 28  # A larger selection of a mapped array goes to a temporary file.
+MOST_COPIED_BYTES = 8 * BLOCK_CELLS  # A larger selection of a mapped array goes to a temporary file.
 
 
 @dataclass(frozen=True)
@@ -42,17 +43,21 @@ class ArrayCopy:
             for number, row in enumerate(self.array[rows].tolist(), rows.start + 1):
                 yield number, [None if cell != cell else cell for cell in row]
 
-    def records(self) -> "tuple[HostArray, pl.DataFrame]":
+    def records(self) -> "Iterator[tuple[HostArray, pl.DataFrame]]":
         import polars as pl
 
-        native = self.array.dtype.newbyteorder("=")
-        columns = {name: np.ascontiguousarray(self.array[:, j], native) for j, name in enumerate(self.names)}
-        return np.arange(1, self.height + 1), pl.DataFrame(columns)
+        for rows in _blocks(self.array):
+            columns = np.ascontiguousarray(self.array[rows].T, self.array.dtype.newbyteorder("="))
+            numbers = rows.start + 1 + np.arange(columns.shape[1])
+            yield numbers, pl.DataFrame(dict(zip(self.names, columns, strict=True)))
 
 
 def array_table(array: HostArray, request: Request, notes: list[Text], mapped: bool) -> Table:
     array, names = _as_matrix(array)
     picked = pick(request, names)
+    taken = 0 in (picked.classes, *picked.excluded, *(picked.features or []))
+    if picked.guess_id and not taken and _counts_rows(array):
+        picked = picked._replace(id=0)
     low, high, known = _ranges(array)
     roles = np.select(
         [known == 0, 2 * known < len(array), (low == high) & (len(array) > 1)],
@@ -84,19 +89,15 @@ def array_table(array: HostArray, request: Request, notes: list[Text], mapped: b
             skipped.append(Skipped(rows.start + at + 1, why_missing(names[features[place]], cell)))
     require_rows(int(usable.sum()), request.least_rows, skipped)
 
-    def texts(j: int | None) -> HostArray | None:
-        cells = [] if j is None else array[:, j][usable].tolist()
-        return None if j is None else np.array([str(c).removesuffix(".0") if c == c else "" for c in cells], object)
-
     whole = mapped and not skipped and not filled and features == list(range(len(names)))
     return Table(
         X=array if whole else _selection(array, usable, features, fills, mapped),
         features=[names[j] for j in features],
         row_numbers=np.flatnonzero(usable) + 1,
         id_column=None if picked.id is None else names[picked.id],
-        ids=texts(picked.id),
+        ids=None if picked.id is None else partial(_texts, array[:, picked.id], usable),
         class_column=None if picked.classes is None else names[picked.classes],
-        classes=texts(picked.classes),
+        classes=None if picked.classes is None else _texts(array[:, picked.classes], usable),
         levels={},
         percents=[],
         fills={names[j]: float(fill) for j, fill in zip(features, fills, strict=True) if not np.isnan(fill)},
@@ -125,6 +126,17 @@ def _as_matrix(array: HostArray) -> tuple[HostArray, list[str]]:
         raise Refusal("the array is empty", "数组为空，没有数据")
     array = array[:, None] if array.ndim == 1 else array
     return array, names or [f"x{j + 1}" for j in range(array.shape[1])]
+
+
+def _counts_rows(array: HostArray) -> bool:
+    """Whether the first of several columns is 1, 2, 3, … or the like."""
+    if array.shape[1] < 2 or len(array) < LEAST_COUNTED or array[0, 0] % 1:
+        return False
+    return all((np.diff(array[rows.start : rows.stop + 1, 0].astype(float)) == 1).all() for rows in _blocks(array))
+
+
+def _texts(column: HostArray, rows: HostArray) -> HostArray:
+    return np.array([str(cell).removesuffix(".0") if cell == cell else "" for cell in column[rows].tolist()], object)
 
 
 def _blocks(array: HostArray) -> list[slice]:

@@ -43,8 +43,8 @@ def read_bulk(file: Decoded, dialect: Dialect, first: int, plain: Sequence[int],
     numbers = {j: columns[j] for j in plain}
     texts = {j: column for j, column in enumerate(columns) if j not in numbers and column.count()}
     spans = np.ones(frame.height, np.int64)
-    for column in texts.values() if data.find(b'"', start) >= 0 else []:
-        if column.str.contains("\n", literal=True).any():
+    for column in texts.values():
+        if column.str.join().str.contains("\n", literal=True).item():  # A third of the time of asking each cell.
             spans += column.str.count_matches("\n", literal=True).fill_null(0).to_numpy()
     block = Block(first + np.cumsum(spans) - spans, dialect.width, numbers, texts)
 

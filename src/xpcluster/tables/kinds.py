@@ -67,12 +67,14 @@ def number_role(name: str, values: HostArray, texts: list[str], distinct: int, l
     if not np.isfinite(values).all():
         return Role.NUMBER
     low, high = values.min(), values.max()
+    if words.SURE_DATE_NAME.search(name):
+        return Role.DATE
     if words.DATE_NAME.search(name) and ((SHEET_DAYS[0] <= low and high <= SHEET_DAYS[1]) or low >= UNIX_SECONDS):
         return Role.DATE
     if (values % 1).any() or low < -1:  # -1 is the class of noise.
         return Role.NUMBER
     varied = distinct >= MOSTLY * len(values)
-    if words.CLASS_NAME.fullmatch(name) and distinct <= MOST_CLASSES and not (varied and distinct >= LEAST_COUNTED):
+    if words.CLASS_NAME.fullmatch(name) and distinct <= min(MOST_CLASSES, max(LEAST_COUNTED - 1, len(values) // 2)):
         return Role.CLASS
     if words.CONTACT_NAME.search(name) or (words.PHONE_NAME.search(name) and low >= 10 ** (PHONE_DIGITS - 1)):
         return Role.NUMBER if words.AMOUNT_NAME.search(name) else Role.CONTACT
@@ -115,6 +117,8 @@ def _are_dates(name: str, values: HostArray) -> bool:
         return True
     if words.YEAR_NAME.fullmatch(name):
         return within(values, 1000, 2200)
+    if words.MONTH_NAME.fullmatch(name) and within(values, 1, 12):
+        return True
     return bool(words.DATE_NAME.search(name)) and months(values)
 
 
@@ -131,5 +135,6 @@ def _count_rows(values: HostArray, distinct: int, leading: bool) -> bool:
     # Only the top of a sample has adjacent rows.
     steps = np.diff(values[: 5 * LEAST_COUNTED])
     in_order = np.mean(steps == 1) >= MOSTLY - 1 / len(steps) and distinct >= MOSTLY * len(values)
+    thinned = len(values) >= LEAST_SHUFFLED and (np.diff(values) > 0).all() and np.mean(steps == 1) > 0.5
     shuffled = LEAST_SHUFFLED <= len(values) == distinct == np.ptp(values) + 1
-    return bool(in_order or shuffled)
+    return bool(in_order or thinned or shuffled)

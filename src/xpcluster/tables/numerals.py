@@ -13,6 +13,7 @@ from xpcluster._arrays import HostArray
 
 # Each unit with its other spellings. Only known units count, or seat 12A and shop 3号店 would be numbers.
 MONEY = ["¥ 元 块 RMB CNY 人民币", "$ US$ USD 美元", "£ GBP", "€ EUR Euro 欧元", "CHF Fr.", "HK$ HKD 港元", "₹", "₩"]
+MONEY += ["A$ AU$ AUD", "C$ CA$ CAD", "S$ SGD", "NT$ TWD", "R$ BRL", "JPY 円 日元", "kr kr. SEK NOK DKK", "zł PLN", "₽"]
 MEASURES = [
     "kg 千克 公斤",
     "g 克",
@@ -29,7 +30,9 @@ MEASURES += ["yr yrs year years Jahre 年 岁", "month months Monate 个月", "l
 SYMBOLS = (
     "mg μg μm nm ms oz ft in mi mph km/h m/s mm/s m3 cm2 cm3 °F Pa hPa kPa MPa bar psi mmHg V mV kV mA W kWh "
     "Hz kHz MHz rpm bpm dB ppm kcal kJ Nm KB MB GB TB mg/L g/L mmol/L mg/dL μg/m3 g/cm3 kg/m3 ‰ "
-    "斤 亩 个 件 次 人 台 笔 单 分 家 户 辆"
+    "斤 亩 个 件 次 人 台 笔 单 分 家 户 辆 人次 套 箱 张 份 条 只 头 公顷 周 ha pts points Punkte units T€ TEUR "
+    "元/月 元/年 元/天 元/人 元/件 元/斤 元/吨 元/kg 元/m2 元/平米 元/平方米 次/月 次/周 次/分 "
+    "€/m2 EUR/m2 €/h €/kg /mo /yr"
 )
 UNITS = ["", "%", *MONEY, *MEASURES, *SYMBOLS.split()]
 PERCENT = 1
@@ -54,6 +57,10 @@ _NUMERAL = (
     rf"(?<power>{_any_of(list(POWERS))})?? *(?<early>\))? *(?<unit>{_any_of(list(_CODES))})? *(?<after>[-)])?$"
 )
 _ONE_GROUP = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
+# Only a currency has letters before its digits, so C1047 and "shop 3" need no closer look.
+_MAY_BE_NUMERAL = (
+    rf"^[^A-Za-z]*\d|(?:[$]|{_any_of([word for word in ' '.join(MONEY).split() if word[0].isalpha()])}).*\d"
+)
 
 
 class Readings(NamedTuple):
@@ -71,10 +78,11 @@ def read_numerals(texts: pl.Series) -> Readings:
     """Bare numbers are only cast; the pattern, which is far slower, sees the rest."""
     text = pl.col("text")
     bare, dotted = text.cast(pl.Float64, strict=False), text.str.contains(".", literal=True)
+    ungrouped = text.str.replace(".", "", literal=True).cast(pl.Float64, strict=False)
     quick = pl.DataFrame({"text": texts}).select(
         point=bare,
-        comma=pl.when(~dotted).then(bare),
-        odd=((bare.is_null() & text.str.contains(r"\d")) | text.str.contains(_ONE_GROUP)).fill_null(False),
+        comma=pl.when(~dotted).then(bare).when(text.str.contains(_ONE_GROUP)).then(ungrouped),
+        odd=(bare.is_null() & text.str.contains(_MAY_BE_NUMERAL)).fill_null(False),
     )
     readings = no_readings(len(texts))
     readings.point[:], readings.comma[:] = quick["point"].to_numpy(), quick["comma"].to_numpy()
@@ -92,6 +100,8 @@ def _decorated(texts: pl.Series) -> pl.DataFrame:
         .str.replace_many(["−", "–", "\u2019", "\u200b", "\u200e", "\ufeff"], ["-", "-", "'", "", "", ""])
         .str.strip_chars()
         .str.replace(r",-+( ?€)?$", ",00$1")  # 120,- is a round price.
+        .str.replace(r"([$£€].*[0-9]) ?(?:m|mn|MM)$", "${1}M")  # After a currency, m is no metre,
+        .str.replace(r"([$£€].*[0-9]) ?[bB]$", "${1}bn")  # and B no seat.
     )
     parts = pl.DataFrame({"text": texts}).select(tidy.str.extract_groups(_NUMERAL)).unnest("text")
     signs = pl.concat_str("before", "between", "early", "after", ignore_nulls=True).str.replace_all(" ", "")

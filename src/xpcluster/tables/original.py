@@ -56,12 +56,12 @@ class SourceCopy:
         for number in range(start, stop):
             yield number, [None] * self.width
 
-    def records(self) -> tuple[HostArray, pl.DataFrame]:
+    def records(self) -> Iterator[tuple[HostArray, pl.DataFrame]]:
         if (frame := self.source.frame) is None:
             columns = [self._column(j) for j in range(self.width)]
         else:
             columns = frame.filter(self.mask).get_columns()
-        return self.block.rows[self.mask], pl.DataFrame(dict(zip(self.names, columns, strict=True)))
+        yield self.block.rows[self.mask], pl.DataFrame(dict(zip(self.names, columns, strict=True)))
 
     def _column(self, j: int) -> pl.Series:
         """Numbers if every record has one or nothing; else text."""

@@ -73,6 +73,7 @@ def find_records(
     rows, places = (np.concatenate([part[kept], more]) for part, more in zip(matrix.holes, cells_of, strict=True))
     live = np.flatnonzero(mask & counted)
     totals = find_totals(matrix._replace(holes=(rows, places)), live, _labels(block, columns, roles))
+    totals = np.union1d(totals, _statistics(block, live[-FOOTER_REACH:], totals))
     mask[totals] = False
     others |= dict.fromkeys(totals.tolist(), TOTAL)
     footer = _footer(block, matrix, mask, counted)
@@ -80,6 +81,21 @@ def find_records(
     others |= dict.fromkeys(footer, FOOTER)
     width = 1 + max((j for j in range(block.width) if any(layout.labels[j : j + 1]) or roles.full[j]), default=0)
     return Records(mask, others, {} if source.typed else dict.fromkeys(_shifted(block, width, mask), SHIFTED))
+
+
+def _statistics(block: Block, last: HostArray, totals: HostArray) -> HostArray:
+    """The rows at the very end that go on from a total, with words such as SD or N, which alone would prove nothing."""
+    summing = np.isin(last, totals)
+    if not summing.any():
+        return last[:0]
+    firsts = pl.DataFrame({"text": [next(filter(None, line), "") for line in block.take(last).lines()]})
+    named = firsts.select(wholly(words.FURTHER_STATISTIC, _bare_word())).to_series().to_numpy()
+    closing = np.logical_and.accumulate((summing | named)[::-1])[::-1]
+    return np.extract(np.logical_or.accumulate(summing & closing), last)
+
+
+def _bare_word() -> pl.Expr:
+    return pl.col("text").str.replace_all(r"[(（][^()（）]*[)）]|[\s\p{P}]", "")
 
 
 def _is_signed(cells: list[str]) -> bool:
@@ -148,7 +164,7 @@ def _labels(block: Block, columns: list[int], roles: Roles) -> HostArray:
             continue
         # Right of the numbers the word may be a remark, unless it is the row's name.
         leads = j <= first or j == roles.id
-        word = pl.col("text").str.replace_all(r"[(（][^()（）]*[)）]|[\s\p{P}]", "")
+        word = _bare_word()
         label = (
             pl.when(wholly(words.SURE_TOTAL, word))
             .then(int(Label.SURE))

@@ -43,7 +43,8 @@ def judge(block: Block, rows: HostArray, labels: list[str], decimal: str | None,
             # By their text if they are long, since a float cannot tell 18-digit IDs apart.
             distinct = max(len(set(column.tolist())), len(set(texts)) if np.abs(column).max() > 2**53 else 0)
             name = name or ("index" if j == first and any(names) and distinct == len(column) else "")
-            plain = seen.bare[seen.number[:, j], j].all() or words.PHONE_NAME.search(name) or words.ID_NAME.search(name)
+            telling = (words.PHONE_NAME, words.ID_NAME, words.SURE_DATE_NAME)  # Of "+49 171 2345", or "05.03."
+            plain = seen.bare[seen.number[:, j], j].all() or any(pattern.search(name) for pattern in telling)
             role = number_role(name, column, texts, distinct, leading=j == first) if plain else Role.NUMBER
             others = set(seen.texts[seen.word[:, j], j].tolist())
             if j == first and role == Role.NUMBER and distinct == len(column) and are_serials(others, column):

@@ -45,8 +45,8 @@ class Original(Protocol):
     def rows(self) -> Iterator[tuple[int, list[Cell]]]:
         """Each row with its number, titles and totals too. A cell is a number only if nothing typed is lost by it."""
 
-    def records(self) -> "tuple[HostArray, pl.DataFrame]":
-        """The numbers of the rows below the header that are records, skipped ones too, and those rows under `names`."""
+    def records(self) -> "Iterator[tuple[HostArray, pl.DataFrame]]":
+        """The records' row numbers, skipped ones too, and those rows under `names`. An array comes in blocks."""
 
 
 class _WhenRead:

@@ -62,9 +62,6 @@ def find_totals(matrix: Matrix, live: HostArray, labels: HostArray) -> HostArray
         for step in (1, -1, 1):  # A total at the top, once found, no longer spoils the sums below it.
             rows, at_edge = values[suspects[::step]], np.isin(suspects, live[::step][-EDGE_ROWS:])[::step]
             _sweep(rows, labels[suspects[::step]], at_edge, gaps[::step], usual, total[::step])
-    for k in np.flatnonzero(labels[suspects] == Label.STATISTIC):
-        before = live[max(0, np.searchsorted(live, suspects[k]) - 1)]
-        total[k] |= k > 0 and total[k - 1] and suspects[k - 1] == before and suspects[k] in live[-2 * EDGE_ROWS :]
     return np.union1d(suspects[total], marked[labels[marked] == Label.SURE])
 
 

@@ -47,6 +47,11 @@ LIKELY_TOTAL = either(
     "schnitt ø 平均 累计 总数 总额 求和 方差 计数"
 )
 STATISTIC = either("max min count anzahl 最高 最低 最大 最小")  # Max and Min are people, too.
+FURTHER_STATISTIC = either(
+    rf"{STATISTIC} n s[de]m? cv rsd var(iance)? range mode iqr q[13] skew(ness)? kurtosis std?(err|error|abw) share "
+    "percent(age)? varianz spannweite anteil 标准偏差 标准误差? 变异系数 极差 众数 偏度 峰度 样本[数量] 人数 "
+    "个数 占比 比例 [及合]格率 优秀率"
+)
 TOTAL_HINT = either(
     "total sum gesamt overall average avg mean schnitt mittel ergebnis [合总小共累][计計] 汇总 平均 均值"
 )
@@ -70,29 +75,39 @@ COUNTER_NAME = re.compile(
     )
 )
 ID_NAME = re.compile(
-    rf"^id\b|\b{either('id ids uid uuid guid pk sku isbn ean ssn iban kennung')}( \d+)?$|\w (no|nr|#|code|key)$"
+    rf"^id\b|\b{either('id ids idnr uid uuid guid pk sku isbn ean ssn iban kennung')}( \d+)?$|\w (no|nr|#|code|key)$"
     rf"|^{_THING}(id|no|nr|code|key)$|(nummer|[a-z]{{4}}nr|(?<!信)号|编码|代码|号码|身份证|条码|标识)$"
 )
 # These name an ID only if the values are all different: "order number" may count orders.
 MAYBE_ID_NAME = re.compile(
-    rf"^(no|code|key|serial|{_THING})$|\w ?(number|num)$"
-    r"|(?<!a)(?<!b)(?<!o)(?<!u)(?<!ac)(?<!val)(?<!sol)(?<!gr)(?<!br)(?<!lip)(?<!rap)(?<!hum)(?<!cov)id$"
+    rf"^(no|code|key|serial|ref|reference|ticket|badge|mrn|seqn|konto|订单|{_THING})$|\w ?(number|num)$|identifier$|卡$"
+    r"|(?<!a)(?<!b)(?<!o)(?<!u)(?<!ac)(?<!val)(?<!sol)(?<!gr)(?<!br)(?<!lip)(?<!rap)(?<!hum)(?<!cov)(?<!\bm)id$"
 )
 CONTACT_NAME = re.compile(
     rf"\b{either('zip zipcode postcode postalcode plz postleitzahl')}( code)?$|postal code|post code|(邮编|邮政编码)$"
 )
-PHONE_NAME = re.compile(r"phone|\btel\b|telefon|mobil|handy|\bfax\b|电话|手机|联系方式|传真")
+PHONE_NAME = re.compile(r"phone|\btel\b|telefon|mobil|handy|\bfax\b|\bqq\b|电话|手机|联系方式|传真")
 AMOUNT_NAME = re.compile(
-    either("amount revenue sales price cost income value total cap gdp assets bytes size population count umsatz")
+    either(
+        "amount revenue sales price cost income value total cap gdp assets bytes size population (?<!ac)count umsatz"
+    )
     + "|[额数量值价入产润口]$"
 )
 DATE_NAME = re.compile(
-    r"\b(date|time|timestamp|datetime|day|month|period|dob|zeit|monat|at)\b|datum|日期|时间|年月|月份"
+    r"\b(date|time|timestamp|datetime|day|month|period|dob|zeit|monat|at|created|updated|joined)\b"
+    "|datum|日期|时间|年月|月份"
 )
+# These name dates whatever the numbers look like, but "sales to date" and 距到期日期 do not.
+SURE_DATE_NAME = re.compile(
+    r"^(?!.*(\b(to|since|from|until|days|bis|seit)\b|[距离]))(.*(\bdate|datum|日期|年月)|月份)$"
+)
+MONTH_NAME = re.compile(either("month monat 月"))
 YEAR_NAME = re.compile(either("year jahr 年份 年度 年"))
 CLASS_NAME = re.compile(
     r"((true|known|class|cluster|k medoids) )?"
-    + either("labels? class(es)? cluster category group species target klasse gruppe kategorie 聚类 簇 类 组 组别 分组")
+    + either(
+        "labels? class(es)? cluster category group species target klasse gruppe kategorie 聚类 簇 类 组 组别 分组 班级"
+    )
     + r"( (id|no|number|\d+))?|.*(类别|分类|标签|类型)"
 )
 REMARK_NAME = re.compile(r"comment|remark|\bnotes?\b|description|feedback|bemerkung|kommentar|备注|说明|描述|评论|意见")
