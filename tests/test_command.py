@@ -16,6 +16,7 @@ from sklearn import metrics
 
 from xpcluster.cli import main, points, scoring, workbook
 from xpcluster.cli.outliers import find_outliers
+from xpcluster.tables import arrays, read_table
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "customers.xlsx"
 GROUPS = np.repeat([0, 1, 2], [30, 20, 10])
@@ -171,6 +172,38 @@ def test_a_large_npy_file_is_not_loaded(call, monkeypatch):
     assert (found["labels"], found["scores"]) == (expected["labels"], pytest.approx(expected["scores"]))
 
 
+def test_an_npy_file_with_gaps_is_copied_and_written_in_blocks(call, monkeypatch):
+    values = np.column_stack([np.insert(X, 40, [1, np.nan], axis=0), np.ones(61)])
+    np.save("a.npy", values)
+    monkeypatch.setattr(arrays, "BLOCK_CELLS", 32)
+    monkeypatch.setattr(arrays, "MOST_COPIED_BYTES", 256)
+    monkeypatch.setattr(workbook, "SHEET_ROWS", 50)
+    table = read_table("a.npy")
+    assert isinstance(table.X, np.memmap)
+    assert max(frame.height for _, frame in table.original.records()) == 10
+    call("a.npy", "--out", "out")
+    written = pl.read_csv("out/clusters.csv")
+    np.testing.assert_array_equal(written[:, :3], values)
+    assert written["cluster"].to_list() == [*(GROUPS[:40] + 1), None, *(GROUPS[40:] + 1)]
+    assert written["remark"].is_not_null().arg_true().to_list() == [40]
+
+
+def test_a_model_takes_per_cents_whether_typed_or_stored_as_fractions(call):
+    write("typed.csv", "share,income", [f"{a}%,{b}" for a, b in X])
+    write("fractions.csv", "SHARE,income", [f"{a / 100},{b}" for a, b in X])
+    write("bare.csv", "Share,income", [f"{a},{b}" for a, b in X])
+    for fitted, applied in [("typed", "fractions"), ("fractions", "typed"), ("typed", "bare")]:
+        call(f"{fitted}.csv", "--out", fitted)
+        found = call(f"{applied}.csv", "--model", f"{fitted}/model.json")
+        assert found["labels"] == (GROUPS + 1).tolist()
+        np.testing.assert_allclose(found["centers"], call(f"{applied}.csv")["centers"])
+
+
+def test_the_greatest_float_as_a_code_for_no_value_is_an_outlier(call):
+    found = call(write("a.csv", "age,income", [*(f"{a},{b}" for a, b in X), "-1.7976931348623157e308,1000"]))
+    assert (found["labels"], found["outliers"]) == ((GROUPS + 1).tolist(), [62])
+
+
 def test_text_stays_text(call):
     texts = ["=1+1", "http://example.org", "<r><t>x</t></r>", "{=A1}", "1e5x", "\x1b[2J"]
     rows = [f"{a},{b},{texts[i % 6]}" for i, (a, b) in enumerate(X)]
@@ -220,6 +253,8 @@ def test_outputs_appear_whole_or_not_at_all(call, monkeypatch):
     [
         (["-k", "61"], "different rows"),
         (["--method", "kmeans", "--metric", "gower"], "--method kmedoids"),
+        (["--method", "kmedoids", "--tol", "0"], "--tol"),
+        (["--metric", "correlation", "--columns", "age"], "two features"),
         (["--memory-limit", "lots"], "memory_limit"),
         (["--model", "none.json"], "none.json"),
         (["--model", "none.json", "-k", "2"], "-k"),
@@ -257,6 +292,20 @@ def test_slips_are_set_aside_and_a_small_group_is_not(n, seed):
     rows = three_groups(rng, n)
     rows[:4] = rng.normal([30, 20, 2], [1, 1, 0.06], (4, 3))
     assert set_aside(rows) == []
+
+
+def test_a_slip_is_set_aside_among_twenty_rows(rng):
+    for _ in range(20):
+        rows = np.repeat([[1.0, 1, 3], [2, 3, 1], [3, 1.5, 2]], [8, 7, 5], axis=0) + rng.normal(0, 0.06, (20, 3))
+        assert set_aside(rows) == []
+        rows[0, 0] *= 20
+        assert set_aside(rows) == [0]
+
+
+def test_several_slips_in_one_column_are_no_group(rng):
+    rows = three_groups(rng, 120)
+    rows[:6] = [[100, 1, 3], [110, 1, 3], [200, 3, 1], [190, 3, 1], [300, 1.5, 2], [290, 1.5, 2]]
+    assert set_aside(rows) == [0, 1, 2, 3, 4, 5]
 
 
 @pytest.mark.parametrize(

@@ -26,10 +26,11 @@ REACH = 5.0  # A new row is an outlier at this many times the greatest distance 
 
 def fit(table: Table, settings: Settings, language: Language) -> tuple[Findings, Model]:
     X, coded, metric = table.X, np.isin(table.features, list(table.levels)), settings.distance
+    if metric == "correlation" and X.shape[1] < 2:
+        raise Refusal("--metric correlation needs two features or more", "--metric correlation 至少需要两个特征")
     blind = metric == "hamming" or (metric in ("cosine", "correlation") and settings.scale_by == "none")  # To size.
-    outliers = np.zeros(len(X), bool)
-    if not (settings.keep_outliers or blind):
-        outliers = find_outliers(X, ~coded, settings.machine)
+    screened = not (settings.keep_outliers or blind)
+    outliers = find_outliers(X, ~coded, settings.machine) if screened else np.zeros(len(X), bool)
     points = Points.scaled(X, np.flatnonzero(~outliers), settings.scale_by, coded)
     rows, estimator = points.at_hand(settings.memory_limit), _estimator(settings.first_method, settings)
     choice = None if settings.k else _choose(rows, estimator, settings.max_k)
@@ -43,7 +44,7 @@ def fit(table: Table, settings: Settings, language: Language) -> tuple[Findings,
     labels = np.zeros(len(X), np.int32)
     labels[points.index] = np.argsort(order)[fitted.labels_] + 1
     distances = scoring.nearest(X, model, settings.machine)[1]
-    if not (settings.keep_outliers or blind):
+    if screened:
         model = replace(model, reach=_reach(scoring.remoteness(X, model, distances, settings.machine), outliers))
     findings = _findings(table, settings, language, model, labels, distances, rows)
     rival = _rival(rows, points, labels[points.index] - 1, settings) if settings.method == "both" else None
@@ -51,15 +52,7 @@ def fit(table: Table, settings: Settings, language: Language) -> tuple[Findings,
 
 
 def apply(model: Model, table: Table, settings: Settings, language: Language) -> Findings:
-    # 12% is 12 in a text file, and 0.12 in a workbook's cell.
-    for name in set(model.percents) ^ set(table.percents):
-        j = model.features.index(name)
-        old, new = np.abs(model.centers[:, j]).mean(), np.abs(table.X[:, j]).mean()
-        if max(old, new) > 10 * min(old, new) > 0:
-            raise Refusal(
-                f'column "{name}" is written with % in only one of this file and the model\'s; write it alike in both',
-                f"列“{name}”只在本文件和模型的原文件之一中带有 %，请统一写法",
-            )
+    model = _in_units_of(table, model)
     labels, distances = scoring.nearest(table.X, model, settings.machine)
     labels += 1
     if model.reach is not None and not settings.keep_outliers:
@@ -67,6 +60,25 @@ def apply(model: Model, table: Table, settings: Settings, language: Language) ->
     rows = Points(table.X, np.flatnonzero(labels), model.shift, model.scale).at_hand(settings.memory_limit)
     findings = _findings(table, settings, language, model, labels, distances, rows)
     return replace(findings, model_file=settings.model.name if settings.model else None)
+
+
+def _in_units_of(table: Table, model: Model) -> Model:
+    """12% is 12 where it is typed, and 0.12 in a workbook's cell. A bare number may be either, and its size tells."""
+    factors = np.ones(len(model.features))
+    for j, (fitted, name) in enumerate(zip(model.features, table.features, strict=True)):
+        was_typed, is_typed = fitted in model.percents, name in table.percents
+        if was_typed == is_typed:
+            continue
+        old, new = np.abs(model.centers[:, j]).mean(), np.abs(table.X[:, j]).mean()
+        typed, bare = (old, new) if was_typed else (new, old)
+        if typed > 10 * bare:
+            factors[j] = 0.01 if was_typed else 100
+        if fitted in model.fills and table.filled:  # The values filled in may be in the other unit.
+            raise Refusal(
+                f'column "{name}" is written with % in only one of this file and the model\'s; write it alike in both',
+                f"列“{name}”只在本文件和模型的原文件之一中带有 %，请统一写法",
+            )
+    return replace(model, shift=model.shift * factors, scale=model.scale * factors, centers=model.centers * factors)
 
 
 def _reach(distances: HostArray, outliers: HostArray) -> float | None:

@@ -43,6 +43,8 @@ class Settings:
             )
         if self.k and self.max_k:
             raise Refusal("give either -k or --max-k, not both", "-k 与 --max-k 只能给出一个")
+        if self.tol is not None and self.first_method == "kmedoids" and not self.model:
+            raise Refusal("--tol is for k-means only; leave it out", "--tol 只适用于 k-means，请去掉该选项")
         if self.metric == "gower" and self.scaling not in (None, "minmax"):
             raise Refusal(
                 "Gower's distance divides each column by its range, so leave out --scaling",
