@@ -16,7 +16,7 @@ from sklearn import metrics
 
 from xpcluster.cli import main, points, scoring, workbook
 from xpcluster.cli.outliers import find_outliers
-from xpcluster.tables import arrays, read_table
+from xpcluster.tables import arrays, read_table, slices
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "customers.xlsx"
 GROUPS = np.repeat([0, 1, 2], [30, 20, 10])
@@ -167,7 +167,7 @@ def test_a_large_npy_file_is_not_loaded(call, monkeypatch):
     np.save("a.npy", X)
     expected = call("a.npy")
     monkeypatch.setattr(points, "MOST_COPY", 0)
-    monkeypatch.setattr(points, "BLOCK_VALUES", 32)
+    monkeypatch.setattr(slices, "BLOCK_VALUES", 32)
     found = call("a.npy", "--method", "both")
     assert (found["labels"], found["scores"]) == (expected["labels"], pytest.approx(expected["scores"]))
 
@@ -175,7 +175,7 @@ def test_a_large_npy_file_is_not_loaded(call, monkeypatch):
 def test_an_npy_file_with_gaps_is_copied_and_written_in_blocks(call, monkeypatch):
     values = np.column_stack([np.insert(X, 40, [1, np.nan], axis=0), np.ones(61)])
     np.save("a.npy", values)
-    monkeypatch.setattr(arrays, "BLOCK_CELLS", 32)
+    monkeypatch.setattr(slices, "BLOCK_VALUES", 32)
     monkeypatch.setattr(arrays, "MOST_COPIED_BYTES", 256)
     monkeypatch.setattr(workbook, "SHEET_ROWS", 50)
     table = read_table("a.npy")

@@ -13,11 +13,12 @@ from xpcluster._text import Language, Refusal
 from xpcluster.choice import Choice
 from xpcluster.cli import scoring
 from xpcluster.cli.outliers import find_outliers
-from xpcluster.cli.points import Points, slices
+from xpcluster.cli.points import Points
 from xpcluster.cli.saved import Model
 from xpcluster.cli.settings import Settings
 from xpcluster.report.findings import Findings, Rival
 from xpcluster.tables import Table
+from xpcluster.tables.slices import slices
 
 USUAL_K, WIDER_K = 10, 25
 CLEAR = 0.5  # A silhouette above this is a reasonable structure, to Kaufman and Rousseeuw.

@@ -8,16 +8,10 @@ import numpy as np
 
 from xpcluster._arrays import HostArray
 from xpcluster._memory import parse_limit
+from xpcluster.tables.slices import slices
 
-BLOCK_VALUES = 1 << 19
 MOST_COPY = 256 << 20
 FARTHEST = 1e100  # In scaled units. Squares of this can still be added up.
-
-
-def slices(n: int, width: int) -> Iterator[slice]:
-    """Blocks of n rows, small enough to be copied whatever the table's size."""
-    step = max(1, BLOCK_VALUES // width)
-    return (slice(begin, min(begin + step, n)) for begin in range(0, n, step))
 
 
 def bounded(rows: HostArray, shift: HostArray, scale: HostArray) -> HostArray:

@@ -8,9 +8,10 @@ import numpy as np
 from xpcluster import scores as library
 from xpcluster._arrays import HostArray
 from xpcluster._kernels.metrics import METRICS
-from xpcluster.cli.points import Points, bounded, slices
+from xpcluster.cli.points import Points, bounded
 from xpcluster.cli.saved import Model
 from xpcluster.distances import pairwise_distances
+from xpcluster.tables.slices import slices
 
 SILHOUETTE_WORK = 4e10  # Pairs of rows times (d + 8): a second or two.
 LEAST_REFERENCES, LEAST_PER_CLUSTER = 1000, 30

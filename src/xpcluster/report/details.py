@@ -11,7 +11,8 @@ from xpcluster.plot._profiles import most_telling
 from xpcluster.report import numbers
 from xpcluster.report.findings import Findings, Rival
 from xpcluster.report.portraits import name, usual_of, value_of
-from xpcluster.report.summary import Summary, blocks
+from xpcluster.report.summary import Summary
+from xpcluster.tables.slices import slices
 
 CENTER_CELLS = 600  # In all; the workbook has the rest.
 CENTER_FEATURES = (6, 40)  # The least and the most that are shown.
@@ -81,7 +82,7 @@ def cross_table(findings: Findings) -> CrossTable | None:
     if (classes := findings.table.classes) is None:
         return None
     pairs: Counter[tuple[int, str]] = Counter()
-    for part in blocks(len(classes), COUNTER_WIDTH):
+    for part in slices(len(classes), COUNTER_WIDTH):
         pairs.update(zip(findings.labels[part].tolist(), classes[part].tolist(), strict=True))
     known = {(label, kind): count for (label, kind), count in pairs.items() if label and kind}
     totals: Counter[str] = Counter()

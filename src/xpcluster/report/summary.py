@@ -1,6 +1,5 @@
 """Each cluster's averages beside the overall ones, from one pass over the rows in blocks."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +7,8 @@ import numpy as np
 from xpcluster._arrays import HostArray
 from xpcluster.plot._cloud import nonzero
 from xpcluster.report.findings import Findings
+from xpcluster.tables.slices import slices
 
-BLOCK_VALUES = 1 << 19  # 4 MB of float64, whatever the size of the table.
 PILOT_ROWS = 256  # Enough to learn each feature's order of magnitude.
 
 
@@ -34,11 +33,6 @@ class Summary:
         return np.asarray((self.means - self.overall) / nonzero(self.spread))
 
 
-def blocks(count: int, width: int) -> Iterator[slice]:
-    step = max(1, BLOCK_VALUES // width)
-    return (slice(start, start + step) for start in range(0, count, step))
-
-
 def summarize(findings: Findings) -> Summary:
     table, k, sizes = findings.table, findings.k, findings.sizes
     X, (n, d) = table.X, table.X.shape
@@ -56,7 +50,7 @@ def summarize(findings: Findings) -> Summary:
     origin = pilot[0]
     unit = nonzero(np.ptp(pilot, axis=0))
     sums, squares = np.zeros((k, d)), np.zeros(d)
-    for part in blocks(n, d):
+    for part in slices(n, d):
         kept = findings.labels[part] > 0
         block, codes = X[part][kept], findings.labels[part][kept] - 1
         for column, tally in counts.items():

@@ -15,13 +15,13 @@ from xpcluster.tables.gaps import fill_value, require_rows, why_missing
 from xpcluster.tables.ignored import list_ignored, no_features
 from xpcluster.tables.kinds import LEAST_COUNTED, Role
 from xpcluster.tables.request import Request, pick
+from xpcluster.tables.slices import slices
 from xpcluster.tables.table import Cell, Skipped, Table
 
 if TYPE_CHECKING:
     import polars as pl
 
-BLOCK_CELLS = 1 << 20
-MOST_COPIED_BYTES = 8 * BLOCK_CELLS  # A larger selection of a mapped array goes to a temporary file.
+MOST_COPIED_BYTES = 8 << 20  # A larger selection of a mapped array goes to a temporary file.
 
 
 @dataclass(frozen=True)
@@ -39,17 +39,16 @@ class ArrayCopy:
         return len(self.names)
 
     def rows(self) -> Iterator[tuple[int, list[Cell]]]:
-        for rows in _blocks(self.array):
+        for rows in slices(*self.array.shape):
             for number, row in enumerate(self.array[rows].tolist(), rows.start + 1):
                 yield number, [None if cell != cell else cell for cell in row]
 
     def records(self) -> "Iterator[tuple[HostArray, pl.DataFrame]]":
         import polars as pl
 
-        for rows in _blocks(self.array):
+        for rows in slices(*self.array.shape):
             columns = np.ascontiguousarray(self.array[rows].T, self.array.dtype.newbyteorder("="))
-            numbers = rows.start + 1 + np.arange(columns.shape[1])
-            yield numbers, pl.DataFrame(dict(zip(self.names, columns, strict=True)))
+            yield np.arange(rows.start, rows.stop) + 1, pl.DataFrame(dict(zip(self.names, columns, strict=True)))
 
 
 def array_table(array: HostArray, request: Request, notes: list[Text], mapped: bool) -> Table:
@@ -77,7 +76,7 @@ def array_table(array: HostArray, request: Request, notes: list[Text], mapped: b
         column = array[:0, j] if isinstance(request.fill, Mapping) else array[:, j]
         fills[place] = fill_value(request.fill, names[j], column)
     usable, skipped, filled = np.ones(len(array), bool), [], 0
-    for rows in _blocks(array) if (known[features] < len(array)).any() else []:
+    for rows in slices(*array.shape) if (known[features] < len(array)).any() else []:
         block = array[rows][:, features]
         holes = ~np.isfinite(block)
         unfilled = holes & np.isnan(fills)
@@ -132,23 +131,19 @@ def _counts_rows(array: HostArray) -> bool:
     """Whether the first of several columns is 1, 2, 3, … or the like."""
     if array.shape[1] < 2 or len(array) < LEAST_COUNTED or array[0, 0] % 1:
         return False
-    return all((np.diff(array[rows.start : rows.stop + 1, 0].astype(float)) == 1).all() for rows in _blocks(array))
+    steps = (np.diff(array[at.start : at.stop + 1, 0].astype(float)) for at in slices(*array.shape))
+    return all((step == 1).all() for step in steps)
 
 
 def _texts(column: HostArray, rows: HostArray) -> HostArray:
     return np.array([str(cell).removesuffix(".0") if cell == cell else "" for cell in column[rows].tolist()], object)
 
 
-def _blocks(array: HostArray) -> list[slice]:
-    step = max(1, BLOCK_CELLS // array.shape[1])
-    return [slice(start, start + step) for start in range(0, len(array), step)]
-
-
 def _ranges(array: HostArray) -> tuple[HostArray, HostArray, HostArray]:
     """For each column, its count of finite values, and two of them that differ if any do."""
     low, high = np.full((2, array.shape[1]), np.nan)
     known = np.zeros(array.shape[1], np.int64)
-    for rows in _blocks(array):
+    for rows in slices(*array.shape):
         block = np.asarray(array[rows])
         finite = np.isfinite(block)
         known += len(block) if finite.all() else finite.sum(axis=0)
@@ -166,7 +161,7 @@ def _selection(array: HostArray, usable: HostArray, features: list[int], fills: 
             chosen: HostArray = np.memmap(file, np.float64, "w+", shape=shape)
     else:
         chosen = np.empty(shape)
-    for rows in _blocks(array):
+    for rows in slices(*array.shape):
         block = array[rows][usable[rows]][:, features]
         chosen[end : end + len(block)] = np.where(np.isfinite(block), block, fills)
         end += len(block)

@@ -160,7 +160,9 @@ def _labels(block: Block, columns: list[int], roles: Roles) -> HostArray:
     for j, texts in block.texts.items():
         if j > first and j in measured:
             continue
-        if not len(rows := texts.str.contains_any(words.TOTAL_PARTS, ascii_case_insensitive=True).arg_true()):
+        hinted = pl.first().str.contains_any(words.TOTAL_PARTS, ascii_case_insensitive=True)
+        # Streamed, the search runs on every core.
+        if not len(rows := texts.to_frame().lazy().select(hinted).collect(engine="streaming").to_series().arg_true()):
             continue
         # Right of the numbers the word may be a remark, unless it is the row's name.
         leads = j <= first or j == roles.id

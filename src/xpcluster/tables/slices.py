@@ -1,0 +1,11 @@
+"""Passing over a table that may be a file larger than memory."""
+
+from collections.abc import Iterator
+
+BLOCK_VALUES = 1 << 19  # 4 MB of float64.
+
+
+def slices(n: int, width: int) -> Iterator[slice]:
+    """Blocks of n rows, small enough to be copied whatever the table's size."""
+    step = max(1, BLOCK_VALUES // width)
+    return (slice(begin, min(begin + step, n)) for begin in range(0, n, step))
