@@ -224,6 +224,7 @@ def streaming():
             lambda chunk: __import__("cupy").asarray(chunk), meta=np.empty((0, 0))
         )
         check(chunks, backend="auto")
+        check(da.from_array(X, (len(X) // 2, X.shape[1])))
     return figures
 
 

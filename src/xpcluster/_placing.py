@@ -70,18 +70,17 @@ def _client() -> Any:
 
 def _on_workers(client: Any, array: Any, weights: HostArray | None, demand: Demand) -> Rows:
     """The limit holds for each worker, and for the client."""
-    on_cards = compat.is_cupy_array(array._meta)
-    if demand.backend == "cupy" and not on_cards:
-        array, on_cards = array.to_backend("cupy"), True
-    elif demand.backend == "numpy" and on_cards:
-        array, on_cards = array.map_blocks(to_host, meta=np.empty((0, 0), array.dtype)), False
+    held = compat.is_cupy_array(array._meta)
+    on_cards = held if demand.backend == "auto" else demand.backend == "cupy"
+    if held and not on_cards:
+        array = array.map_blocks(to_host, meta=np.empty((0, 0), array.dtype))
     threads, (n, d) = list(client.nthreads().values()) or [1], array.shape
     shape, size = (-(-n // len(threads)), d), _bytes(array) // len(threads)
-    free = max(size, _memory.HOST_DEFAULT) if on_cards else None  # Enough for a float16 copy; a worker may find less.
-    each = _memory.share_out(demand.limit, demand.needs, shape, size, demand.k, free, False)
+    free = min(client.run(_free_on_card).values(), default=size) if on_cards else None
+    each = _memory.share_out(demand.limit, demand.needs, shape, size, demand.k, free, False, on_cards and not held)
     scratch, block = (max(1, part // max(threads)) for part in (each.scratch, each.block))
     setting = Setting(
-        _backend.kernels_for, replace(each, scratch=scratch, block=block, spare=each.spare * len(threads))
+        _backend.kernels_for, replace(each, scratch=scratch, block=block, spare=each.spare * len(threads)), on_cards
     )
     budget = _memory.share_out(
         demand.limit, demand.needs, shape, min(size, _memory.HOST_DEFAULT), demand.k, None, False
@@ -90,6 +89,12 @@ def _on_workers(client: Any, array: Any, weights: HostArray | None, demand: Dema
     return ChunkedRows.of(
         client, array, weights, setting, ResidentRows(empty, None, _backend.kernels_for("numpy"), budget, empty)
     )
+
+
+def _free_on_card() -> int:
+    import cupy
+
+    return _backend.free_device_bytes(cupy)
 
 
 def _bytes(data: Array) -> int:

@@ -7,8 +7,8 @@ gets the combined result. Dask keeps the recipe of every state, so it can rebuil
 import itertools
 import operator
 import uuid
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from typing import Any
@@ -36,7 +36,19 @@ class Setting:
 
     kernels_for: Callable[[str], Kernels]
     budget: Budget  # For one thread, with the spare of all chunks together.
+    on_cards: bool
     space: Space = field(default_factory=Space)
+
+    @contextmanager
+    def home_of(self, chunk: Array) -> Iterator[Array]:
+        """An array on the device that works on the chunk, which is the current one meanwhile."""
+        if not self.on_cards:
+            yield np.empty(0)
+            return
+        import cupy
+
+        with chunk.device if compat.is_cupy_array(chunk) else nullcontext():  # A thread begins on the first card.
+            yield cupy.empty(0)
 
 
 @dataclass(frozen=True)
@@ -98,7 +110,7 @@ class ChunkedRows(Rows):
         return da.Array(layer, name, sizes, dtype=dtype)
 
     def spread(self, values: HostArray) -> State:
-        return self._parts(values, _shelved)
+        return self._parts(values, partial(_shelved, self.setting))
 
     def take(self, indices: HostArray) -> Array:
         return self.space.enter(self._gather(indices, 1 << 62))
@@ -184,12 +196,12 @@ def _scan(
 ) -> tuple[Any, Shelf]:
     setting, n, empty, step, combine, shared = common
     data = as_declared(chunk, span.start, (len(span), empty.shape[1]), empty.dtype)
-    on_card = compat.is_cupy_array(data)
-    there = partial(_moved, partial(beside, data) if on_card else _same)
     budget = replace(setting.budget, spare=setting.budget.spare * data.shape[0] // n, shortages=[])
-    with data.device if on_card else nullcontext():  # Each of a worker's threads begins on its first card.
-        kernels = setting.kernels_for("cupy" if on_card else "numpy")
-        rows = local_rows(data, there(weights), kernels, budget, home=data, space=setting.space, first=span.start)
+    with setting.home_of(data) as home:
+        kernels = setting.kernels_for("cupy" if setting.on_cards else "numpy")
+        there = partial(_moved, partial(beside, home) if setting.on_cards else _same)
+        data = data if setting.on_cards else to_host(data)
+        rows = local_rows(data, there(weights), kernels, budget, home, space=setting.space, first=span.start)
         # The earlier state must stay good, since Dask may run this again.
         result, shelf = rows.scan(step, combine, before and before[1].fork(), *there(shared))
         return _moved(to_host, result), shelf
@@ -219,8 +231,9 @@ def _no_rows(part: HostArray) -> tuple[Any, tuple[int, ...]]:
     return part.dtype, part.shape[1:]
 
 
-def _shelved(values: HostArray, chunk: Array) -> tuple[None, Shelf]:
-    return None, Shelf(len(values), beside(chunk, values) if compat.is_cupy_array(chunk) else values)
+def _shelved(setting: Setting, values: HostArray, chunk: Array) -> tuple[None, Shelf]:
+    with setting.home_of(chunk) as home:
+        return None, Shelf(len(values), beside(home, values))
 
 
 def _rows_of(index: HostArray, chunk: Array) -> Array:

@@ -17,7 +17,7 @@ from xpcluster._kernels.cpu.source import plain, source_of
 
 CHUNK_BYTES = 300_000  # A chunk's snapped rows and bounds stay in the level-2 cache while it visits every group.
 MOST_CHUNK_ROWS = 2048
-FEW_CENTERS = 32  # Up to this many, a fit holds a snapped copy only if it still takes less than half the rows' size.
+FEW_CENTERS, MODEST = 32, 0.4  # Up to this many centres, all that a fit keeps is within this share of the rows' size.
 LEAST_GRID_WORK = 1 << 20  # Up to this many products, laying the grid takes longer than float64 throughout.
 FEW_PRODUCTS, FEW_PRODUCTS_ONCE = 40, 150  # And so it does up to this many for each row, with bounds and without.
 # Costs, in multiply-adds, as measured on AVX2:
@@ -33,7 +33,7 @@ class Cache:
     panels: Panels
     chunk_rows: int
     bounds: Bounds | None
-    snapped: Snapped | None
+    snapped: Snapped
     labels: HostArray | None = None  # Those that the bounds hold for; None until a call has finished.
 
 
@@ -60,16 +60,13 @@ def _new_cache(block: Block, centers: HostArray) -> Cache:
     share = max(n // (2 * threads.thread_count()), threads.LEAST_WORK // (k * (d + PAIR_WORK)))  # Some for each thread.
     size = -(-max(1, min(fitting, MOST_CHUNK_ROWS, n, share)) // 16) * 16
     chunks = -(-n // size)
-    row_bytes = 2 * (groups + 1) + 2 * d + 8
-    modest = k > FEW_CENTERS or n * (row_bytes + 8) <= 0.45 * block.data.nbytes
-    copied = bounded and modest and chunks * size * row_bytes <= spare
-    return Cache(
-        grid_for(block, centers),
-        panels,
-        size,
-        empty_bounds(chunks, size, groups) if bounded else None,
-        empty_snapped(chunks, size, d) if copied else None,
-    )
+    # The first chunks keep their snapped rows, as many as there is room for.
+    spare = (spare if k > FEW_CENTERS else min(spare, int(MODEST * block.data.nbytes) - 8 * n)) - 2 * (
+        groups + 1
+    ) * chunks * size
+    kept = min(chunks, max(0, spare) // (size * (2 * d + 8))) if bounded else 0
+    bounds = empty_bounds(chunks, size, groups) if bounded else None
+    return Cache(grid_for(block, centers), panels, size, bounds, empty_snapped(kept, size, d))
 
 
 def _quicker_directly(block: Block, k: int, d: int) -> bool:
@@ -91,11 +88,9 @@ def nearest(block: Block, centers: HostArray, cache: Cache | None = None) -> tup
 
     def label(tickets: HostArray) -> None:
         bounds = cache.bounds or empty_bounds(1, size, groups)
-        snapped = cache.snapped or empty_snapped(1, size, block.width)
-        scratch = empty_scratch(size, block.width, dtype)
-        known = before if warm else labels
-        kept, grouped = cache.snapped is not None, groups > 1 or None
-        label_chunks(source, grid, panels, known, labels, bounds, snapped, scratch, tickets, warm, kept, grouped)
+        snapped = cache.snapped, empty_snapped(1, size, block.width)
+        scratch, known = empty_scratch(size, block.width, dtype), before if warm else labels
+        label_chunks(source, grid, panels, known, labels, bounds, *snapped, scratch, tickets, warm, groups > 1 or None)
 
     most_threads = max(1, block.scratch // ((size - 15) * _scratch_row_bytes(block.width, groups)))
     threads.share(

@@ -20,25 +20,27 @@ def label_chunks(
     before: HostArray,
     labels: HostArray,
     bounds: Bounds,
-    snapped: Snapped,
+    lasting: Snapped,
+    passing: Snapped,
     scratch: Scratch,
     tickets: HostArray,
     bounded: bool,
-    kept: bool,
     grouped: bool | None,
 ) -> None:
     """Fill in `labels` for the chunks that `tickets` hands out.
 
-    `bounded` says that the bounds hold for the labels `before`, and `kept` that snapped rows last from call to call.
+    `bounded` says that the bounds hold for the labels `before`. The first chunks keep their snapped rows in
+    `lasting` from call to call, and the others take turns in `passing`.
     `grouped` is None rather than False, so that Numba compiles only the screen that is used.
-    Where `bounds` or `snapped` has room for one chunk only, all chunks use it in turn.
+    Where `bounds` has room for one chunk only, all chunks use it in turn.
     """
-    size, on_grid = bounds.upper.shape[1], bounded and kept
+    size = bounds.upper.shape[1]
     for _ in turn(tickets):
         number = take(tickets)
         if number < 0:
             return
-        first, b, s = number * size, number % len(bounds.upper), number % len(snapped.values)
+        first, b, kept = number * size, number % len(bounds.upper), number < len(lasting.values)
+        snapped, s, on_grid = lasting if kept else passing, number if kept else 0, bounded and kept
         on_the_grid = snapped.values[s], snapped.pairs[s], snapped.half_norm[s]
         chunk = Chunk(first, labels[first : first + size], bounds.upper[b], bounds.lower[b], *on_the_grid)
         if bounded:
