@@ -315,3 +315,7 @@ def test_an_ordinary_tail_is_seldom_taken_for_outliers(rng, draw):
     name, numbers = draw.split("(")
     tables = (getattr(rng, name)(*json.loads(f"[{numbers}]"), (200, 3)).astype(float) for _ in range(40))
     assert sum(bool(set_aside(rows)) for rows in tables) <= 2
+
+
+def test_a_rare_flag_makes_no_outlier(rng):
+    assert set_aside(np.column_stack([three_groups(rng, 200), np.arange(200) < 2])) == []

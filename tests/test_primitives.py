@@ -249,3 +249,21 @@ def test_tuned_kernels_read_every_form_as_the_portable_ones_do(tuned, rng, form)
     exact = portable.group_sum(theirs, centers, labels, None)
     found = tuned.host(ours.kernels.group_sum(ours, tuned(centers), tuned(labels), None))
     assert (np.abs(found - exact) <= 1e-12 * np.abs(exact).max(axis=0)).all()
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in ("tiny", "outliers")])
+@pytest.mark.parametrize(("d", "k"), [(1, 2), (3, 7), (9, 64)])
+def test_the_direct_kernel_is_exact_in_float32_too(rng, monkeypatch, kind, d, k):
+    from conftest import Backend
+
+    from xpcluster._kernels.cpu import direct
+
+    monkeypatch.setattr(direct, "NARROW_WORK", 0)
+    monkeypatch.setattr(direct, "NARROW_REACH", np.inf)
+    X = awkward_rows(kind, rng, 3000, d).astype(np.float32)
+    centers = X[rng.choice(len(X), k)] + 1e-3 * rng.standard_normal((k, d))
+    pairs = rng.integers(k, size=(2, 1000))
+    X[:1000] = centers[pairs].mean(axis=0)  # As near to a tie as float32 can be.
+    assert direct._narrow_screen(centers) is not None
+    expected = reference.distances(X, centers, "sqeuclidean").argmin(axis=1)
+    np.testing.assert_array_equal(direct.label_directly(block_on(Backend("numba"), X), centers), expected)

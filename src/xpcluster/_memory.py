@@ -75,5 +75,8 @@ def share_out(
     room = max(limit - fixed - copied * input_bytes, limit // 5)
     most = min(HOST_SCRATCH, max(MIB, input_bytes // 8)) if needs.lean else HOST_SCRATCH
     scratch = min(room // 4, most if free_on_device is None else DEVICE_SCRATCH)
-    block = min(room // 4, max(n * ROW_BYTES, 2 * scratch, streamed * min(input_bytes, STREAM_BYTES)))
+    block = min(
+        room // 4,
+        max(n * ROW_BYTES, 2 * scratch, streamed * min(input_bytes, STREAM_BYTES)),
+    )
     return Budget(scratch, block, room - block - scratch, needs.cached)

@@ -50,17 +50,17 @@ def learn(batch: Rows, before: Learnt, starved: float, rng: np.random.Generator)
         offsets = offsets + (centers - before.means) * table[:, WEIGHT : WEIGHT + 1]
     steps = offsets / batch.asarray(np.where(counts > 0, counts, 1.0)[:, None])
     after = Learnt(before.means + steps, counts, before.unreviewed + batch.n)
-    if starved and after.unreviewed >= REVIEW_ROWS * k:
-        after = _revived(batch, after, starved, rng)
     cost = float(squares.sum() / weights.sum()) * batch.space.metric.factor
-    return after, Iteration(cost, float(xp.sum(steps * steps)) ** 0.5)
+    if starved and after.unreviewed >= REVIEW_ROWS * k:
+        after = _revived(batch, after, starved, cost, rng)
+    return after, Iteration(cost, float(xp.sum(squared_norms(steps))) ** 0.5)
 
 
 def _sums(block: Block, centers: Array) -> Array:
     return block.kernels.group_sum(block, centers, block.kernels.nearest(block.once(), centers)[0], None)
 
 
-def _revived(batch: Rows, now: Learnt, share: float, rng: np.random.Generator) -> Learnt:
+def _revived(batch: Rows, now: Learnt, share: float, usual: float, rng: np.random.Generator) -> Learnt:
     """A small cluster that lies far away is not starved: moving its centre would cost more than any row could gain."""
     xp, k, counts = batch.xp, len(now.counts), now.counts.copy()
     weak = np.flatnonzero(counts < share * counts.max())
@@ -69,7 +69,6 @@ def _revived(batch: Rows, now: Learnt, share: float, rng: np.random.Generator) -
     centers, strong = now.centers(batch), np.setdiff1d(np.arange(k), weak)
     own, others = (xp.take(centers, batch.asarray(slots), axis=0) for slots in (weak, strong))
     losses = counts[weak] * to_host(batch.of_points(own).map(assignment.gaps, others))
-    usual = float(np.average(to_host(batch.map(assignment.gaps, centers)), weights=batch.weights_on_host()))
     weak = weak[losses <= usual * counts.sum() / (4 * k)][: max(1, batch.n // 2)]
     if not len(weak) or not len(drawn := sample(batch, len(weak), rng, assignment.gaps, centers).indices):
         return now._replace(unreviewed=0)
@@ -116,12 +115,14 @@ def _running_totals(weights: HostArray) -> HostArray:
 
 
 def _batches(rows: Rows, size: int, count: int, ends: HostArray | None, rng: np.random.Generator) -> Iterator[Rows]:
-    """Rows are drawn for many batches at once, since a draw from a file may have to read all of it."""
+    """From a file, rows are drawn for many batches at once, since a draw may have to read all of it."""
     together, most = 8, max(1, max(rows.scratch, rows.spare // 4) // (size * (8 * rows.d + 64)))
+    most = most if rows.remote else 1
     rng = np.random.default_rng(rng.integers(1 << 62))  # Its own, so that drawing ahead changes no other draw.
     while count:
         together = min(together + 4, count, most)
         draws = rng.random(together * size)
         index = (draws * rows.n).astype(np.int64) if ends is None else np.searchsorted(ends, draws * ends[-1], "right")
         pool, count = rows.subset(np.minimum(index, rows.n - 1), None), count - together
-        yield from (pool.subset(np.arange(begin, begin + size), None) for begin in range(0, len(index), size))
+        for begin in range(0, len(index), size):
+            yield pool if together == 1 else pool.subset(np.arange(begin, begin + size), None)

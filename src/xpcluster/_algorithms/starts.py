@@ -1,6 +1,6 @@
 """Where k-means starts on all rows: seeding and searching, with the effort set by n, d and k, never by the clock."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
@@ -23,19 +23,17 @@ RESTART_WORK = 4_000_000  # Without swaps, "auto" restarts as often as n k (d + 
 
 def starts(
     rows: Rows, k: int, init: Start, count: int | None, swaps: int | None, rng: np.random.Generator
-) -> Iterator[Array]:
-    """A `count` or `swaps` of None is chosen here."""
+) -> list[Array]:
+    """A `count` or `swaps` of None is chosen here. All are found first, so the samples make room for the descents."""
     per_center = min(max(SEARCH_ROWS, rows.n // (SEARCH_SHARE * k)), MOST_SEARCH_ROWS)
     if not (isinstance(init, str) or callable(init)):
-        yield improve(_few(rows, k, per_center, rng), init, swaps, rng) if swaps else init
-        return
+        return [improve(_few(rows, k, per_center, rng), init, swaps, rng) if swaps else init]
     if count is None:
         count = min(max(1, RESTART_WORK // (rows.n * k * (rows.d + 8))), MOST_RESTARTS) if swaps == 0 else 1
     searched = rows if swaps == 0 else _few(rows, k, per_center, rng)
     seeds = _few(searched, k, SEEDING_ROWS, rng) if init == "k-means++" else rows
-    for _ in range(count):
-        start = seeded(seeds, k, init, rng)
-        yield start if swaps == 0 else improve(searched, start, swaps, rng)
+    found = (seeded(seeds, k, init, rng) for _ in range(count))
+    return [start if swaps == 0 else improve(searched, start, swaps, rng) for start in found]
 
 
 def seeded(rows: Rows, k: int, init: Start, rng: np.random.Generator) -> Array:

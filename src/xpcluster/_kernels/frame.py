@@ -20,7 +20,7 @@ def frame_of(block: Block, centers: Array) -> tuple[HostArray, float]:
     sample = to_host(block.points(beside(block.data, np.arange(count) * len(block) // count)))
     if count < 64:  # So few rows say little about where the centres are.
         sample = np.concatenate([sample, to_host(centers[:: -(-centers.shape[0] // count), :])])
-    middle = sample[:: -(-len(sample) // 63)]
+    middle = sample[:: -(-len(sample) // min(63, len(block) // 64 + 7))]
     origin = np.sort(middle, axis=0)[len(middle) // 2]
     lengths = np.sort(squared_norms(sample - origin))
     bulk = lengths[int(0.98 * (len(lengths) - 1))] or lengths[-1]

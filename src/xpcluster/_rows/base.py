@@ -34,6 +34,7 @@ class Rows(ABC):
     scratch: int  # Bytes that an algorithm may spend on its own temporaries,
     spare: int  # and on caches.
     unweighted: bool
+    remote = False  # Whether `take` and `subset` may cost a pass over a file, or a round trip.
     xp: Any  # The library of the small arrays that algorithms hold, such as centres.
 
     @abstractmethod

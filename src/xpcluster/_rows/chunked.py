@@ -21,6 +21,7 @@ from xpcluster._kernels.contract import Kernels
 from xpcluster._kernels.space import Space
 from xpcluster._rows.base import Result, Rows, State
 from xpcluster._rows.budget import Budget
+from xpcluster._rows.graph import Graph
 from xpcluster._rows.resident import ResidentRows
 from xpcluster._rows.shelf import Shelf
 from xpcluster._rows.stored import as_declared, empty_rows
@@ -59,6 +60,7 @@ class ChunkedRows(Rows):
     weights: list[Any] | None
     setting: Setting
     nearby: ResidentRows  # No rows, but all else that samples and centres need on the client.
+    spent: list[Any] = field(default_factory=list)  # The last scan's futures.
 
     @classmethod
     def of(
@@ -76,7 +78,7 @@ class ChunkedRows(Rows):
     def __post_init__(self) -> None:
         near = self.nearby
         vars(self).update(n=self.edges[-1], d=near.d, space=near.space, xp=np, scratch=near.scratch, spare=near.spare)
-        vars(self).update(unweighted=self.weights is None, kernels=near.kernels)
+        vars(self).update(unweighted=self.weights is None, kernels=near.kernels, remote=True)
 
     def scan(
         self,
@@ -85,7 +87,7 @@ class ChunkedRows(Rows):
         state: State,
         *shared: Any,
     ) -> tuple[Result, State]:
-        graph, nothing = _Graph(step.__name__), [None] * len(self.chunks)
+        graph, nothing = Graph(step.__name__), [None] * len(self.chunks)
         common = graph.add("shared", partial(_same, (self.setting, self.n, self.nearby.data, step, combine, shared)))
         spans = itertools.starmap(range, itertools.pairwise(self.edges))
         places = zip(self.chunks, self.weights or nothing, spans, state or nothing, strict=True)
@@ -95,12 +97,14 @@ class ChunkedRows(Rows):
             groups = (results[begin : begin + FAN_IN] for begin in range(0, len(results), FAN_IN))
             results = [graph.add("combine", _combined, combine, *group) for group in groups]
         futures = graph.start(self.client, results + outcomes)
+        # Letting futures go is a message, after which the client sends nothing for 10 ms. So it waits for this graph.
+        self.spent[:] = [state, futures[: len(results)]]
         return reduce(combine, self.client.gather(futures[: len(results)])), futures[len(results) :]
 
     def collect(self, state: State, pick: Callable[[Any], Array]) -> Array:
         import dask.array as da
 
-        graph = _Graph("collect")
+        graph = Graph("collect")
         parts = [graph.add("part", _collected, outcome, pick) for outcome in state]
         *futures, sample = graph.start(self.client, [*parts, graph.add("sample", _no_rows, parts[0])])
         dtype, tail = sample.result()
@@ -143,7 +147,7 @@ class ChunkedRows(Rows):
 
     def _parts(self, values: HostArray, function: Callable[..., Any]) -> list[Any]:
         """`function(part, chunk)` for each chunk's part of the values, run where that chunk is."""
-        graph, parts = _Graph("spread"), np.split(values, self.edges[1:-1])
+        graph, parts = Graph("spread"), np.split(values, self.edges[1:-1])
         tasks = [
             graph.add("part", partial(function, part), chunk) for part, chunk in zip(parts, self.chunks, strict=True)
         ]
@@ -160,31 +164,10 @@ class ChunkedRows(Rows):
 
     def _pick(self, ascending: HostArray, function: Callable[..., Any]) -> tuple[list[Any], list[int]]:
         """`function(index, chunk)` for each chunk that has any of these rows, and how many it has."""
-        graph, parts = _Graph("take"), np.split(ascending, np.searchsorted(ascending, self.edges[1:-1]))
+        graph, parts = Graph("take"), np.split(ascending, np.searchsorted(ascending, self.edges[1:-1]))
         wanted = [place for place in zip(parts, self.edges, self.chunks, strict=False) if len(place[0])]
         tasks = [graph.add("rows", partial(function, part - edge), chunk) for part, edge, chunk in wanted]
         return graph.start(self.client, tasks), [len(part) for part, _, _ in wanted]
-
-
-class _Graph:
-    """Tasks that are sent together."""
-
-    def __init__(self, name: str) -> None:
-        self._name, self._token, self._tasks = name.strip("_"), uuid.uuid4().hex, dict[Any, Any]()
-
-    def add(self, kind: str, function: Callable[..., Any], *args: Any) -> Any:
-        from dask.task_spec import Task, TaskRef
-
-        key = f"xpcluster_{self._name}_{kind}-{self._token}", len(self._tasks)
-        self._tasks[key] = Task(key, function, *args)
-        return TaskRef(key)
-
-    def start(self, client: Any, wanted: list[Any]) -> list[Any]:
-        import dask
-
-        # The centres go in the graph, however large: scattered data would not survive its worker.
-        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
-            return list(client.get(self._tasks, [ref.key for ref in wanted], sync=False))
 
 
 def _same(value: Any, *_: Any) -> Any:

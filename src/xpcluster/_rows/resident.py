@@ -11,7 +11,7 @@ import numpy as np
 
 from xpcluster._arrays import Array, HostArray, beside, namespace, take_rows
 from xpcluster._kernels import composed
-from xpcluster._kernels.block import Block
+from xpcluster._kernels.block import Block, copy_bytes
 from xpcluster._kernels.contract import Kernels
 from xpcluster._kernels.metrics import CALLED, GIVEN, METRICS
 from xpcluster._kernels.space import PLAIN, Space
@@ -22,6 +22,7 @@ from xpcluster._rows.shelf import Shelf
 ROW_BYTES = 32  # What a step may allocate for each row of its block: labels, distances, lists of rows.
 MOST_BLOCK_ROWS = 1 << 28  # Kernels number the rows of a block, twice over, in int32.
 SMALL_COPY = 1 << 20
+LEAST_BOUNDS = 5
 
 Blocks: TypeAlias = Generator[tuple[slice, Block], None, None]
 
@@ -198,7 +199,15 @@ class ResidentRows(Rows):
         )
 
     def _spare_for(self, span: slice) -> int:
-        return int(self.budget.now.spare * (span.stop - span.start) // self.n) if self.budget.cached else 0
+        """If there is not enough for all, the first blocks get enough, rather than all getting too little."""
+        spare = self.budget.now.spare if self.budget.cached else 0
+        each = max(spare / self.n, self._least_cache)
+        return max(0, int(min(each * span.stop, spare) - each * span.start))
+
+    @property
+    def _least_cache(self) -> int:
+        """The bytes for each row below which a cache is of no use: two bounds on the host, and a copy on a card."""
+        return LEAST_BOUNDS if self.xp is np else copy_bytes(self.d)
 
     def _relieve(self, shelf: Shelf) -> bool:
         """A card is shared, and may run out at any time. Whether there was anything left to give up."""

@@ -45,6 +45,8 @@ class Shelf:
         if state is not self.get(span) and (self._on_host or span.stop - span.start < self._n):
             if isinstance(state, Membership):
                 state = Membership(self._stow(span, state.labels), state.cache)
+                if hasattr(state.cache, "labels"):  # Or the cache would keep the block's own copy alive.
+                    state.cache.labels = state.labels
             elif isinstance(state, np.ndarray) or compat.is_cupy_array(state):
                 state = self._stow(span, state)
         self._kept[span.start] = span.stop, state

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from xpcluster._arrays import Array, HostArray, take_rows
-from xpcluster._kernels.block import copy_bytes
 from xpcluster._kernels.contract import Kernels
 from xpcluster._rows.base import Rows
 from xpcluster._rows.budget import Budget
@@ -44,6 +43,10 @@ def _usable_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
 @dataclass(frozen=True)
 class StreamedRows(ResidentRows):
     feeders: list[Feeder] = field(default_factory=list)  # One at most, shared with all views of these rows.
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        vars(self).update(remote=True)
 
     def subset(self, indices: HostArray, weights: HostArray | None) -> Rows:
         if not isinstance(self.data, Stored) or self._affords_copy(len(indices)):
@@ -124,13 +127,6 @@ class StreamedRows(ResidentRows):
 
     def _fetch(self, first: int, index: HostArray) -> Array:
         return self._gather(self._places(first + index))
-
-    def _spare_for(self, span: slice) -> int:
-        """On a card, the first blocks get room for a float16 copy, rather than all getting too little."""
-        if self.xp is np or not self.budget.cached:
-            return super()._spare_for(span)
-        each = max(self.budget.now.spare // self.n, copy_bytes(self.d))
-        return max(0, min(each * span.stop, self.budget.now.spare) - each * span.start)
 
     def _supply(self, spans: list[slice]) -> Generator[Array, None, None]:
         if len(spans) < 2:

@@ -5,6 +5,7 @@ too wide for the tail that leads up to it. So a skewed column keeps its tail. Su
 are a small group, and stay too.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -99,6 +100,9 @@ def _bar(values: HostArray, n: int, leap: float, sure_leap: float = np.inf) -> f
 
 def _lonely(points: Points, machine: dict[str, Any]) -> HostArray:
     n, d = points.shape
+    # A column that is nearly all one value, such as a rare flag, would make each row that has another look far.
+    low, high = np.quantile(points[_spread(n, SAMPLE)], [0.1, 0.9], axis=0, method="nearest")
+    points = replace(points, scale=np.where(low < high, points.scale, np.inf))
     references = points[_spread(n, int(np.clip(NEIGHBOUR_WORK / (n * (d + 20)), LEAST_REFERENCES, MOST_REFERENCES)))]
     gaps = np.empty(n)
     for at in slices(n, (d + len(references)) // 4 + 1):

@@ -16,6 +16,7 @@ import numpy as np
 from xpcluster._arrays import HostArray
 from xpcluster._kernels.block import Block
 from xpcluster._kernels.cpu.jit import inline, step
+from xpcluster._kernels.cpu.source import squared_distance
 from xpcluster._kernels.cpu.vectors import (
     convert,
     filled,
@@ -90,16 +91,12 @@ def _snap_vector(offsets: Any, grid: Grid, out: HostArray, at: int, squares: Any
 @step
 def pull_in(row: HostArray, grid: Grid, out: HostArray, at: int) -> tuple[int, bool]:
     """`snap` for any point, in float64. Return half its squared norm, and whether it was outside."""
-    length = 0.0
-    for j in range(len(row)):
-        gap = np.float64(row[j]) - grid.origin[j]
-        length += gap * gap
-    zoom = min(grid.zoom, grid.rim / math.sqrt(length))
+    zoom = min(grid.zoom, grid.rim / math.sqrt(squared_distance(row, grid.origin)))
     norm = 0
     for j in range(len(row)):
-        whole = int(np.rint((np.float64(row[j]) - grid.origin[j]) * zoom))
-        out[at + j] = whole
-        norm += whole * whole
+        whole = np.int32(np.rint((np.float64(row[j]) - grid.origin[j]) * zoom))
+        out[np.uint64(at + j)] = whole
+        norm += int(whole) * int(whole)
     return norm >> 1, zoom < grid.zoom
 
 

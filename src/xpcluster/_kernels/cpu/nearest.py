@@ -19,7 +19,7 @@ CHUNK_BYTES = 300_000  # A chunk's snapped rows and bounds stay in the level-2 c
 MOST_CHUNK_ROWS = 2048
 FEW_CENTERS, MODEST = 32, 0.4  # Up to this many centres, all that a fit keeps is within this share of the rows' size.
 LEAST_GRID_WORK = 1 << 20  # Up to this many products, laying the grid takes longer than float64 throughout.
-FEW_PRODUCTS, FEW_PRODUCTS_ONCE = 40, 150  # And so it does up to this many for each row, with bounds and without.
+FEW_PRODUCTS, FEW_PRODUCTS_ONCE = 45, 150  # And so it does up to this many for each row, with bounds and without.
 # Costs, in multiply-adds, as measured on AVX2:
 ROW_WORK = 300  # The bookkeeping for a row.
 PAIR_WORK = 12  # Ranking one centre for one row.
@@ -49,7 +49,7 @@ def _group_count(k: int, d: int, room: int) -> int:
 
 def _new_cache(block: Block, centers: HostArray) -> Cache:
     n, (k, d) = len(block), centers.shape
-    spare = block.spare - 4 * n - k * (12 * d + 64)  # Each block keeps its own labels and panels too.
+    spare = block.spare - k * (12 * d + 64)  # Each block keeps its own panels too.
     room = spare // (n + min(n + 16, MOST_CHUNK_ROWS)) // 2 - 1  # For this many lower bounds in each row.
     bounded = room >= 1
     group_shift = (max(LANES, -(-k // _group_count(k, d, room))) - 1).bit_length()
@@ -71,7 +71,7 @@ def _new_cache(block: Block, centers: HostArray) -> Cache:
 
 def _quicker_directly(block: Block, k: int, d: int) -> bool:
     products = (k + 2) * (d + 3)
-    few = FEW_PRODUCTS if block.spare > 8 * len(block) else FEW_PRODUCTS_ONCE
+    few = FEW_PRODUCTS if block.spare > 4 * len(block) else FEW_PRODUCTS_ONCE
     return products <= few or len(block) <= 16 or len(block) * products <= LEAST_GRID_WORK
 
 

@@ -196,8 +196,8 @@ def offsets_at(row: HostArray, center: HostArray, j: int) -> Any:
     """Eight features of `row - center` from j on, in float64, and 0 past the end."""
     left = len(row) - j
     if left >= 8:
-        return convert(load(row, j, 8), np.float64) - load(center, j, 8)
-    return convert(load_first(row, j, left, 8), np.float64) - load_first(center, j, left, 8)
+        return convert(load(row, j, 8), np.float64) - convert(load(center, j, 8), np.float64)
+    return convert(load_first(row, j, left, 8), np.float64) - convert(load_first(center, j, left, 8), np.float64)
 
 
 @inline
