@@ -10,7 +10,8 @@ import array_api_compat as compat
 import numpy as np
 
 from xpcluster._arrays import HostArray, to_host
-from xpcluster._checks import column_names, one_of
+from xpcluster._checks import one_of
+from xpcluster._inputs import column_names
 
 OUTPUTS = ("default", "pandas", "polars")
 MOST_NAMES = 5

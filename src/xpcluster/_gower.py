@@ -14,9 +14,9 @@ from typing import Any
 import array_api_compat as compat
 import numpy as np
 
-from xpcluster import _checks
+from xpcluster import _inputs
 from xpcluster._arrays import HostArray, to_host
-from xpcluster._checks import is_missing
+from xpcluster._inputs import is_missing
 from xpcluster._rows.stored import is_stored
 
 
@@ -34,12 +34,12 @@ class Coder:
     def __init__(self, *tables: Any, sample_weight: Any = None) -> None:
         split = [_columns(table) for table in tables]
         _same_width(split, len(split[0]))
-        if (weights := _checks.weights(sample_weight, len(split[0][0]))) is not None:  # Weight 0 sets no range.
+        if (weights := _inputs.weights(sample_weight, len(split[0][0]))) is not None:  # Weight 0 sets no range.
             split[0] = [part[weights > 0] for part in split[0]]
         self._columns = [_learn(parts) for parts in zip(*split, strict=True)]
 
     def encode(self, table: Any) -> HostArray:
-        parts, names = _columns(table), _checks.column_names(table)
+        parts, names = _columns(table), _inputs.column_names(table)
         _same_width([parts], len(self._columns))
         out = np.empty((len(parts[0]), len(parts)))
         for j, (column, part) in enumerate(zip(self._columns, parts, strict=True)):
@@ -73,7 +73,7 @@ def rows_of(table: Any, indices: HostArray) -> HostArray:
 
 
 def _loaded(table: Any) -> Any:
-    return table.compute() if _checks.is_dask_frame(table) else _checks.opened(table)
+    return table.compute() if _inputs.is_dask_frame(table) else _inputs.opened(table)
 
 
 def _same_width(tables: list[list[Any]], width: int) -> None:
@@ -85,14 +85,14 @@ def _same_width(tables: list[list[Any]], width: int) -> None:
 def _columns(table: Any) -> list[Any]:
     table = _loaded(table)
     if hasattr(table, "get_columns"):
-        _checks.table_shape(table, "X")
+        _inputs.table_shape(table, "X")
         # A polars Enum has an order, so its ranks stand for it.
         return [
             (part.to_physical() if str(part.dtype).startswith("Enum") else part).to_numpy()
             for part in table.get_columns()
         ]
     array = table if hasattr(table, "iloc") else cells(table)
-    _checks.table_shape(array, "X")
+    _inputs.table_shape(array, "X")
     return [column for _, column in table.items()] if hasattr(table, "iloc") else list(array.T)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import array_api_compat as compat
 import numpy as np
 
-from xpcluster import _backend, _checks, _memory
+from xpcluster import _backend, _inputs, _memory
 from xpcluster._arrays import Array, HostArray, beside, namespace, to_host
 from xpcluster._gower import Coder
 from xpcluster._memory import Needs
@@ -92,7 +92,7 @@ def open_job(
     Its device is the current one meanwhile. `whole` loads a stored array, as a precomputed matrix must be.
     """
     backend, limit = _backend.requested(backend), _memory.parse_limit(memory_limit)
-    array: Array = _checks.matrix(X, name) if coder is None else coder.encode(X)
+    array: Array = _inputs.matrix(X, name) if coder is None else coder.encode(X)
     given, chunks = array, None
     if is_stored(array):
         chunks = array.chunks[0] if compat.is_dask_array(array) else None
@@ -100,11 +100,11 @@ def open_job(
         given = array if whole else np.empty((0, 0), array.dtype)
     if coder and compat.is_array_api_obj(X) and not (isinstance(X, np.ndarray) or is_stored(X)):
         given = X
-    weights = _checks.weights(sample_weight, array.shape[0])
+    weights = _inputs.weights(sample_weight, array.shape[0])
     meetings = min(array.shape[0], TYPICAL_MEETINGS) * 4 if passes is None else k * passes
     demand = Demand(backend, limit, k, meetings, needs)
     with ExitStack() as stack:
         rows = place(array, weights, demand, stack)
         # A coder has checked its table, and its codes may be NaN. They are float64 and modest.
-        magnitudes = (1.0, 1.0) if coder else _checks.magnitudes(rows, name, _checks.column_names(X))
+        magnitudes = (1.0, 1.0) if coder else _inputs.magnitudes(rows, name, _inputs.column_names(X))
         yield Job(rows, weights, passes, *magnitudes, given, chunks)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from xpcluster import _checks
+from xpcluster import _checks, _inputs
 from xpcluster._algorithms.results import Clustering
 from xpcluster._algorithms.sampling import sample
 from xpcluster._algorithms.starts import SEEDING_ROWS, STARTS, Start
@@ -40,7 +40,7 @@ class MeansClusterer(Clusterer):
             return _checks.one_of("init, unless it is an array of centres or a function,", self.init, STARTS)
 
         def points(centers: Any) -> Array:
-            return units.points(_checks.centers("init", centers, k, job.rows.d), units.view(job))
+            return units.points(_inputs.centers("init", centers, k, job.rows.d), units.view(job))
 
         def called(rows: Rows) -> Array:
             """As in scikit-learn, it gets an array of rows and a RandomState."""
@@ -58,11 +58,11 @@ class MeansClusterer(Clusterer):
     def _keep_means(self, X: Any, job: Job, units: Units, result: Clustering) -> None:
         self._keep(X, job, units, result, 1.0 if units.space.metric.unit else units.length)
         self.cluster_centers_: Array = units.deliver(result.centers, job)
+        self._delivered = to_host(self.cluster_centers_).copy()
 
     def _edited(self) -> bool:
         """Whether the caller has set other centres."""
-        centers = to_host(self.cluster_centers_)
-        return not np.array_equal(centers, self._units.space.leave(self._points).astype(centers.dtype))
+        return not np.array_equal(to_host(self.cluster_centers_), self._delivered)
 
     def _fitted(self, X: Any, job: Job) -> tuple[Rows, Array]:
         """The stored points serve if they can: the way out of a space and back may change a bit, and so tip a tie."""
@@ -71,7 +71,7 @@ class MeansClusterer(Clusterer):
             return rows, points
         units, centers = replace(self._units, space=replace(rows.space, wide=True)), self.cluster_centers_
         return units.view(job), units.points(
-            _checks.centers("cluster_centers_", centers, len(centers), job.rows.d), rows
+            _inputs.centers("cluster_centers_", centers, len(centers), job.rows.d), rows
         )
 
 

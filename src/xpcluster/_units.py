@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from xpcluster import _checks
+from xpcluster import _checks, _inputs
 from xpcluster._algorithms.scaling import column_statistics, has_blanks
 from xpcluster._arrays import Array, HostArray, namespace
 from xpcluster._job import Job
@@ -53,7 +53,7 @@ class Units:
             shift = np.zeros(d) if metric.degree else means / zoom
             units = cls(Space(metric, shift, np.divide(zoom, deviations, out=np.ones(d), where=deviations > 0)))
         if metric.term == GIVEN:
-            _checks.distance_matrix(job.rows, job.rows.n, job.largest, square=True)
+            _inputs.distance_matrix(job.rows, job.rows.n, job.largest, square=True)
         return units.covering(job)
 
     def covering(self, job: Job) -> "Units":

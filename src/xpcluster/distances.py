@@ -7,7 +7,7 @@ from typing import Any
 import array_api_compat as compat
 import numpy as np
 
-from xpcluster import _checks
+from xpcluster import _inputs
 from xpcluster._algorithms import assignment
 from xpcluster._arrays import Array, HostArray, joined, namespace, to_host
 from xpcluster._gower import coder_for
@@ -42,7 +42,7 @@ def pairwise_distances(
         open_job(X, None, passes=other.rows.n, **options) as job,
     ):
         if measure.term == GIVEN:
-            _checks.distance_matrix(job.rows, other.rows.n, job.largest, square=Y is X)
+            _inputs.distance_matrix(job.rows, other.rows.n, job.largest, square=Y is X)
             return job.as_float(job.given)
         if job.rows.d != other.rows.d:
             raise ValueError(f"X has {job.rows.d} features and Y has {other.rows.d}; they must have the same")

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from xpcluster import _checks, _gower
+from xpcluster import _checks, _gower, _inputs
 from xpcluster._algorithms.medoid_plans import METHODS, STARTS, Plan
 from xpcluster._algorithms.medoids import settle
 from xpcluster._algorithms.results import Clustering
@@ -151,7 +151,7 @@ class KMedoids(Clusterer):
 
     def _fitted(self, X: Any, job: Job) -> tuple[Rows, Array]:
         if self._units.space.metric.term == GIVEN:
-            _checks.distance_matrix(job.rows, self.n_features_in_, job.largest, square=False)
+            _inputs.distance_matrix(job.rows, self.n_features_in_, job.largest, square=False)
         return super()._fitted(X, job)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from xpcluster import _checks
+from xpcluster import _checks, _inputs
 from xpcluster._algorithms import agreement, separation
 from xpcluster._algorithms.silhouette import silhouettes
 from xpcluster._arrays import Array, HostArray, tally, to_host
@@ -99,8 +99,8 @@ def matched_accuracy(labels_true: Any, labels_pred: Any) -> float:
 
 
 def _pair(labels_true: Any, labels_pred: Any) -> tuple[HostArray, HostArray]:
-    classes = _checks.labels("labels_true", labels_true)
-    return classes, _checks.labels("labels_pred", labels_pred, len(classes))
+    classes = _inputs.labels("labels_true", labels_true)
+    return classes, _inputs.labels("labels_pred", labels_pred, len(classes))
 
 
 @contextmanager
@@ -108,7 +108,7 @@ def _labelled(
     X: Any, labels: Any, metric: MetricName, sample_weight: Any, passes: int | None, backend: str, memory_limit: Limit
 ) -> Iterator[tuple[Job, Rows, HostArray]]:
     """`passes` is how many others each row meets: None for all."""
-    measure, codes = metric_of(metric), _checks.labels("labels", labels)
+    measure, codes = metric_of(metric), _inputs.labels("labels", labels)
     passes = passes or len(codes)
     coder = coder_for(metric, X, sample_weight=sample_weight)
     options: dict[str, Any] = {"backend": backend, "memory_limit": memory_limit, "whole": metric == "precomputed"}

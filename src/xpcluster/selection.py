@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from xpcluster import _checks
+from xpcluster import _checks, _inputs
 from xpcluster._algorithms import assignment, criteria, separation
 from xpcluster._algorithms.sampling import sample
 from xpcluster._algorithms.search import NUDGE
@@ -56,8 +56,8 @@ def choose_k(
         raise ValueError(
             f"the gap statistic draws uniform numbers to compare with, which metric={template.metric!r} rules out"
         )
-    X = _checks.opened(X)
-    rng, n = _checks.generator(template.random_state), _checks.row_count(X)
+    X = _inputs.opened(X)
+    rng, n = _checks.generator(template.random_state), _inputs.row_count(X)
     shown = _numbers(ks, n, with_one=criterion == "gap")
     every = np.union1d([1], shown)  # The elbow and the gap need the cost of one cluster.
     seed, models, scores = int(rng.integers(1 << 62)), {}, []

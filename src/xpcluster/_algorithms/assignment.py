@@ -28,7 +28,7 @@ def closest(block: Block, centers: Array) -> tuple[Array, Array]:
     if metric.term == SQUARE:
         found = _labels(block, centers)
         squares = block.kernels.own_distances(block, centers, found)
-        return found, xp.sqrt(squares) if metric.root else squares * metric.factor
+        return found, xp.sqrt(squares) if metric.root else squares if metric.factor == 1 else squares * metric.factor
     pieces = block.pieces(16 * centers.shape[0] + 64)
     found, near = zip(*(_closest_in_matrix(piece, centers) for _, piece in pieces), strict=True)
     return joined(list(found)), joined(list(near))

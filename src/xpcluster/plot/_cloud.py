@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from xpcluster import _checks
+from xpcluster import _checks, _inputs
 from xpcluster._arrays import HostArray, beside, take_rows, to_host
 from xpcluster._estimator import NotFittedError
 from xpcluster._text import Language, Text
@@ -90,7 +90,7 @@ def grouping(labels: Any, n: int, first: int, k: int = 0) -> Grouping:
         if codes.max() < 0:
             raise ValueError("every label is negative, which marks an outlier, so there is no cluster to draw")
         return Grouping(codes, [str(first + code) for code in range(max(k, codes.max() + 1))], True)
-    codes = _checks.labels("labels", given, n)
+    codes = _inputs.labels("labels", given, n)
     return Grouping(codes, [str(label) for label in given[np.unique(codes, return_index=True)[1]]], False)
 
 
@@ -104,14 +104,14 @@ def cloud_of(
     max_points: int = MAX_POINTS,
 ) -> Cloud:
     labels, centers = unpacked(labels, centers)
-    rows = _checks.matrix(X)
+    rows = _inputs.matrix(X)
     n, d = rows.shape
-    columns = _checks.column_names(X) if names is None else names
+    columns = _inputs.column_names(X) if names is None else names
     features = [f"x{column + 1}" for column in range(d)] if columns is None else [str(name) for name in columns]
     if len(features) != d or isinstance(names, str):
         raise ValueError(f"names must list one name for each of the {d} features, not {names!r}")
     if centers is not None:
-        centers = _checks.centers("centers", centers, _checks.matrix(centers, "centers").shape[0], d)
+        centers = _inputs.centers("centers", centers, _inputs.matrix(centers, "centers").shape[0], d)
     groups = grouping(labels, n, first, 0 if centers is None or labels is None else len(centers))
     if centers is not None and labels is not None and len(centers) != len(groups.names):
         raise ValueError(f"labels name {len(groups.names)} clusters, but centers has {len(centers)} rows")
@@ -120,7 +120,7 @@ def cloud_of(
     points = to_host(take_rows(rows, beside(rows, drawn))).astype(np.float64)
     if not np.isfinite(points).all():
         row, column = np.argwhere(~np.isfinite(points))[0]
-        place = _checks.place(drawn[row], column, None if columns is None else features)
+        place = _inputs.place(drawn[row], column, None if columns is None else features)
         raise ValueError(f"X holds NaN or infinity in {place}; fill it in or drop the row")
     shown = Grouping(groups.codes[drawn], groups.names, groups.numbered)
     return Cloud(points, shown, weights, centers, features, language_for(language, *features, *groups.names))

@@ -49,18 +49,32 @@ def read_table(
 
     Whatever is not given is worked out from the file. What cannot be raises `Refusal`, a `ValueError`.
 
-    sheet: a name, or a number from 1.
-    columns: the features, in this order, even if they are constant or look like IDs.
-    exclude: columns that are no features.
-    id_column: the column that names the rows; "none" for no such column.
-    class_column: known classes, kept out of the features.
-    text: take columns of categories too, as codes.
-    levels: for text features, the texts that already have the codes 0, 1, ...
-    fill: "mean", "median" or a value for each feature, to replace missing values instead of skipping their rows.
-    header: the number of the row that names the columns; 0 if none does.
-    decimal, separator, encoding: how numbers and text files are written.
-    variable: the matrix to take from a MATLAB file.
-    least_rows: refuse a table with fewer usable rows.
+    Parameters
+    ----------
+    sheet
+        A name, or a number from 1.
+    columns
+        The features, in this order, even if they are constant or look like IDs.
+    exclude
+        Columns that are no features.
+    id_column
+        The column that names the rows; "none" for no such column.
+    class_column
+        Known classes, kept out of the features.
+    text
+        Take columns of categories too, as codes.
+    levels
+        For text features, the texts that already have the codes 0, 1, ...
+    fill
+        "mean", "median" or a value for each feature, to replace missing values instead of skipping their rows.
+    header
+        The number of the row that names the columns; 0 if none does.
+    decimal, separator, encoding
+        How numbers and text files are written.
+    variable
+        The matrix to take from a MATLAB file.
+    least_rows
+        Refuse a table with fewer usable rows.
     """
     request = Request(
         sheet=sheet,

@@ -69,7 +69,19 @@ class _WhenRead:
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Table:
-    """The numbers to cluster, and all that was left out. Row numbers are the file's own, from 1."""
+    """The numbers to cluster, and all that was left out. Row numbers are the file's own, from 1.
+
+    Attributes
+    ----------
+    X, features, row_numbers
+        The numbers, with a name for each column and the file's number for each row.
+    id_column, ids, class_column, classes
+        The names of those columns, or None, and their text for each row of X.
+    skipped, ignored_columns, notes
+        Pairs of a row or column and the reason, which prints in English and has `zh`; and how the file was read.
+    levels, percents, fills, filled
+        The codes of text features, the features typed with %, the values put in for missing ones, and their count.
+    """
 
     X: HostArray  # A row for each usable record and a column for each feature.
     features: list[str]

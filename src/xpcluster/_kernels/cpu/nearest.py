@@ -19,7 +19,7 @@ CHUNK_BYTES = 300_000  # A chunk's snapped rows and bounds stay in the level-2 c
 MOST_CHUNK_ROWS = 2048
 FEW_CENTERS, MODEST = 32, 0.4  # Up to this many centres, all that a fit keeps is within this share of the rows' size.
 LEAST_GRID_WORK = 1 << 20  # Up to this many products, laying the grid takes longer than float64 throughout.
-FEW_PRODUCTS, FEW_PRODUCTS_ONCE = 45, 150  # And so it does up to this many for each row, with bounds and without.
+FEW_PRODUCTS, FEW_PRODUCTS_ONCE = 45, 150  # The same for each row, with bounds (half in float64) and without.
 # Costs, in multiply-adds, as measured on AVX2:
 ROW_WORK = 300  # The bookkeeping for a row.
 PAIR_WORK = 12  # Ranking one centre for one row.
@@ -71,7 +71,11 @@ def _new_cache(block: Block, centers: HostArray) -> Cache:
 
 def _quicker_directly(block: Block, k: int, d: int) -> bool:
     products = (k + 2) * (d + 3)
-    few = FEW_PRODUCTS if block.spare > 4 * len(block) else FEW_PRODUCTS_ONCE
+    few = (
+        FEW_PRODUCTS // (1 if block.float_type is np.float32 else 2)
+        if block.spare > 4 * len(block)
+        else FEW_PRODUCTS_ONCE
+    )
     return products <= few or len(block) <= 16 or len(block) * products <= LEAST_GRID_WORK
 
 
