@@ -16,7 +16,7 @@ from xpcluster._kernels.cpu.screen import label_chunks
 from xpcluster._kernels.cpu.source import plain, source_of
 
 CHUNK_BYTES = 300_000  # A chunk's snapped rows and bounds stay in the level-2 cache while it visits every group.
-MOST_CHUNK_ROWS = 2048
+MOST_CHUNK_ROWS = 4096
 FEW_CENTERS, MODEST = 32, 0.4  # Up to this many centres, all that a fit keeps is within this share of the rows' size.
 LEAST_GRID_WORK = 1 << 20  # Up to this many products, laying the grid takes longer than float64 throughout.
 FEW_PRODUCTS, FEW_PRODUCTS_ONCE = 45, 150  # The same for each row, with bounds (half in float64) and without.
