@@ -1,4 +1,4 @@
-"""Cluster Fisher's Iris, and score the clusters against the species. The data comes with scikit-learn."""
+"""Cluster Fisher's Iris, and score the clusters against the species. For the data, `pip install scikit-learn`."""
 
 import matplotlib.pyplot as plt
 from sklearn.datasets import load_iris
