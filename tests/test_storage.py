@@ -250,7 +250,7 @@ def test_a_retry_finds_the_labels_as_they_were_and_no_cache():
     assert used.get(span).cache is cache
     assert shelf.get(span).cache is None
     used.put(span, Membership(np.ones(2), cache))
-    assert shelf.fork().collect(lambda state: state.labels).tolist() == [0] * 4
+    assert shelf.fork().collect().tolist() == [0] * 4
 
 
 def test_many_chunks_of_unknown_size_and_a_pickle(client):

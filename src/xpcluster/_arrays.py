@@ -77,9 +77,9 @@ def joined(parts: list[Array], axis: int = 0) -> Array:
     return parts[0] if len(parts) == 1 else namespace(parts[0]).concat(parts, axis=axis)
 
 
-def strides(n: int) -> Iterator[slice]:
+def strides(n: int, step: int = STRIDE) -> Iterator[slice]:
     """Parts of a host vector with a value for each row, so that temporaries stay small however many rows there are."""
-    return (slice(begin, min(begin + STRIDE, n)) for begin in range(0, n, STRIDE))
+    return (slice(begin, min(begin + step, n)) for begin in range(0, n, step))
 
 
 def tally(labels: HostArray, weights: HostArray | None = None, k: int | None = None) -> HostArray:

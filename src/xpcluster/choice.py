@@ -7,6 +7,7 @@ import numpy as np
 
 from xpcluster._arrays import HostArray
 
+STRONG, REASONABLE = 0.7, 0.5  # Kaufman and Rousseeuw's readings of a mean silhouette.
 WEAK = 0.25  # Kaufman and Rousseeuw read a mean silhouette of this or less as no substantial structure.
 TITLES = {
     "elbow": "elbow",

@@ -32,7 +32,7 @@ class Groups(ABC):
         """For each group, the point that costs its rows least. An empty group's is its centre."""
 
     def labels(self) -> Array:
-        return self.rows.collect(self._state, lambda membership: membership.labels)
+        return self.rows.collect(self._state)
 
     def inspect(self, function: Callable[..., Any], combine: Callable[[Any, Any], Any], *shared: Any) -> Any:
         """Combine `function(block, labels, *shared)` over the blocks."""

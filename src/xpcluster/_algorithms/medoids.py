@@ -56,7 +56,7 @@ class Settled:
     state: State  # Each block's labels.
 
     def labels(self) -> Array:
-        return self.rows.collect(self.state, lambda labels: labels)
+        return self.rows.collect(self.state)
 
     def inspect(self, function: Callable[..., Any], combine: Callable[[Any, Any], Any], *shared: Any) -> Any:
         """Combine `function(block, labels, *shared)` over the blocks."""

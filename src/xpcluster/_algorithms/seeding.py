@@ -49,7 +49,7 @@ def kmeans_plus_plus(rows: Rows, k: int, rng: np.random.Generator, trials: int |
     state = None
     while len(chosen) < k:
         _, state = rows.scan(_come_closer, ignore, state, rows.take(new))
-        gaps = to_host(rows.collect(state, lambda gaps: gaps))
+        gaps = to_host(rows.collect(state))
         chances = weights * gaps
         chances[chosen] = 0  # Rounding may leave a row a hair from itself.
         if not chances.any():  # Every row is a centre already.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from xpcluster._arrays import Array, HostArray, joined, tally
+from xpcluster._arrays import Array, HostArray, beside, joined, namespace, tally
 from xpcluster._kernels import composed
 from xpcluster._kernels.block import Block
 from xpcluster._kernels.metrics import CALLED, GIVEN
@@ -21,19 +21,28 @@ def silhouettes(rows: Rows, labels: HostArray, weights: HostArray | None, scored
 
     A row of weight w is w rows in one place, so one unit of its weight (or all, if it has less) is not its neighbour.
     """
-    xp, k = rows.xp, int(labels.max()) + 1
+    k = int(labels.max()) + 1
     sizes = tally(labels, weights, k)
     scored = np.arange(rows.n) if scored is None else scored
-    widths = []
+    parts = []
     for stripe, sums in _distance_sums(rows, labels, weights, scored, k):
-        own = rows.asarray(np.arange(k)[:, None] == labels[stripe])
-        neighbors = sizes[labels[stripe]] - (1 if weights is None else np.minimum(weights[stripe], 1))
-        inside = xp.sum(xp.where(own, sums, 0.0), axis=0) / rows.asarray(np.where(neighbors > 0, neighbors, 1.0))
-        means = sums / rows.asarray(np.where(sizes > 0, sizes, 1.0)[:, None])
-        outside = xp.min(xp.where(own | rows.asarray(sizes[:, None] == 0), xp.inf, means), axis=0)
-        larger = xp.maximum(inside, outside)
-        widths.append((outside - inside) / xp.where(rows.asarray(neighbors > 0) & (larger > 0), larger, xp.inf))
-    return joined(widths)
+        selves = 1 if weights is None else np.minimum(weights[stripe], 1)
+        parts.append(widths_from_sums(sums, labels[stripe], sizes, selves))
+    return joined(parts)
+
+
+def widths_from_sums(sums: Array, labels: HostArray, sizes: HostArray, selves: HostArray | int) -> Array:
+    """The widths of m rows, from their (k, m) sums of distances to clusters that weigh `sizes`.
+
+    `selves` is how much of its own cluster's weight each row is.
+    """
+    xp, neighbors = namespace(sums), sizes[labels] - selves
+    own = beside(sums, np.arange(len(sizes))[:, None] == labels)
+    inside = xp.sum(xp.where(own, sums, 0.0), axis=0) / beside(sums, np.where(neighbors > 0, neighbors, 1.0))
+    means = sums / beside(sums, np.where(sizes > 0, sizes, 1.0)[:, None])
+    outside = xp.min(xp.where(own | beside(sums, sizes[:, None] == 0), xp.inf, means), axis=0)
+    larger = xp.maximum(inside, outside)
+    return (outside - inside) / xp.where(beside(sums, neighbors > 0) & (larger > 0), larger, xp.inf)
 
 
 def _distance_sums(

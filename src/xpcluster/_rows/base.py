@@ -51,8 +51,8 @@ class Rows(ABC):
         """
 
     @abstractmethod
-    def collect(self, state: State, pick: Callable[[Any], Array]) -> Array:
-        """Join an array from each block's state into one for all rows."""
+    def collect(self, state: State) -> Array:
+        """Join the blocks' arrays, or the labels of their `Membership`s, into one array for all rows."""
 
     @abstractmethod
     def spread(self, values: HostArray) -> State:
@@ -115,7 +115,7 @@ class Rows(ABC):
 
         Like what `collect` gives, it may be on the host or in a Dask array if the rows are.
         """
-        return self.collect(self.scan(keep, ignore, None, function, *shared)[1], lambda kept: kept)
+        return self.collect(self.scan(keep, ignore, None, function, *shared)[1])
 
 
 def add(left: Any, right: Any) -> Any:

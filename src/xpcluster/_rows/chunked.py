@@ -101,11 +101,11 @@ class ChunkedRows(Rows):
         self.spent[:] = [state, futures[: len(results)]]
         return reduce(combine, self.client.gather(futures[: len(results)])), futures[len(results) :]
 
-    def collect(self, state: State, pick: Callable[[Any], Array]) -> Array:
+    def collect(self, state: State) -> Array:
         import dask.array as da
 
         graph = Graph("collect")
-        parts = [graph.add("part", _collected, outcome, pick) for outcome in state]
+        parts = [graph.add("part", _collected, outcome) for outcome in state]
         *futures, sample = graph.start(self.client, [*parts, graph.add("sample", _no_rows, parts[0])])
         dtype, tail = sample.result()
         name = f"xpcluster-{uuid.uuid4().hex}"
@@ -206,8 +206,8 @@ def _combined(combine: Callable[[Any, Any], Any], *results: Any) -> Any:
     return reduce(combine, results)
 
 
-def _collected(outcome: tuple[Any, Shelf], pick: Callable[[Any], Array]) -> HostArray:
-    return to_host(outcome[1].collect(pick))
+def _collected(outcome: tuple[Any, Shelf]) -> HostArray:
+    return to_host(outcome[1].collect())
 
 
 def _no_rows(part: HostArray) -> tuple[Any, tuple[int, ...]]:

@@ -74,12 +74,12 @@ class ResidentRows(Rows):
                     raise
         return total, shelf
 
-    def collect(self, state: State, pick: Callable[[Any], Array]) -> Array:
-        return state.collect(pick)
+    def collect(self, state: State) -> Array:
+        return state.collect()
 
     def map(self, function: Callable[..., Array], *shared: Any) -> Array:
         shelf = self.scan(keep, ignore, self._new_shelf(for_results=True), function, *shared)[1]
-        return shelf.collect(lambda kept: kept)
+        return shelf.collect()
 
     def spread(self, values: HostArray) -> State:
         return Shelf(self.n, self.asarray(values))

@@ -1,6 +1,5 @@
 """The state that steps keep for the blocks of one process."""
 
-from collections.abc import Callable, Iterator
 from typing import Any
 
 import array_api_compat as compat
@@ -51,8 +50,11 @@ class Shelf:
                 state = self._stow(span, state)
         self._kept[span.start] = span.stop, state
 
-    def collect(self, pick: Callable[[Any], Array]) -> Array:
-        return joined([pick(state) for state in self._states()]) if self._whole is None else self._whole
+    def collect(self) -> Array:
+        if self._whole is not None:
+            return self._whole
+        states = (self._kept[start][1] for start in sorted(self._kept))
+        return joined([state.labels if isinstance(state, Membership) else state for state in states])
 
     def drop_caches(self) -> None:
         self._kept = {start: (end, _part(state, slice(None))) for start, (end, state) in self._kept.items()}
@@ -66,9 +68,6 @@ class Shelf:
         other._kept = dict(self._kept)
         self.drop_caches()
         return other
-
-    def _states(self) -> Iterator[Any]:
-        return (self._kept[start][1] for start in sorted(self._kept))
 
     def _stow(self, span: slice, values: Array) -> Array:
         values = to_host(values) if self._on_host else values

@@ -10,7 +10,7 @@ from xpcluster import KMeans, KMedoids, choose_k
 from xpcluster._arrays import HostArray
 from xpcluster._clusterer import FewDistinctRowsWarning
 from xpcluster._text import Language, Refusal
-from xpcluster.choice import Choice
+from xpcluster.choice import REASONABLE, Choice
 from xpcluster.cli import scoring
 from xpcluster.cli.outliers import find_outliers
 from xpcluster.cli.points import Points
@@ -21,7 +21,6 @@ from xpcluster.tables import Table
 from xpcluster.tables.slices import slices
 
 USUAL_K, WIDER_K = 10, 25
-CLEAR = 0.5  # A silhouette above this is a reasonable structure, to Kaufman and Rousseeuw.
 REACH = 5.0  # A new row is an outlier at this many times the greatest distance that was fitted.
 
 
@@ -115,7 +114,7 @@ def _choose(rows: HostArray, estimator: Any, most: int | None) -> Choice:
     if n < 3:
         raise Refusal(f"{n} rows are too few to choose k; give -k", f"只有 {n} 行，无法自动选择 k；请用 -k 指定")
     choice = choose_k(rows, range(2, min(most or max(2, min(USUAL_K, n // 2)), n - 1) + 1), estimator=estimator)
-    if not most and choice.k >= USUAL_K - 1 and choice.silhouette.max() > CLEAR:
+    if not most and choice.k >= USUAL_K - 1 and choice.silhouette.max() > REASONABLE:
         wider = choose_k(rows, range(2, min(WIDER_K, n // 2) + 1), estimator=estimator)
         # On a few distinct rows, such as ratings, the silhouette rises until each is a cluster.
         choice = wider if wider.k < wider.ks[-1] and wider.model.inertia_ > 1e-9 * wider.cost[0] else choice

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from xpcluster import scores as library
+from xpcluster._algorithms.silhouette import widths_from_sums
 from xpcluster._arrays import HostArray
 from xpcluster._kernels.metrics import METRICS
 from xpcluster.cli.points import Points, bounded
@@ -68,12 +69,8 @@ def silhouettes(
     references, widths, sampled = rows[drawn], np.empty(n), np.isin(np.arange(n), drawn)
     for at in slices(n, (d + len(drawn)) // 4 + 1):
         found = pairwise_distances(rows[at], references, metric=measure(metric), **machine)
-        sums, own = np.add.reduceat(found, np.cumsum(counts) - counts, axis=1), labels[at]
-        neighbours = counts[own] - sampled[at]
-        inside = sums[np.arange(len(own)), own] / np.maximum(neighbours, 1)
-        outside = np.where(own[:, None] == np.arange(len(sizes)), np.inf, sums / counts).min(axis=1)
-        larger = np.maximum(inside, outside)
-        widths[at] = (outside - inside) / np.where((neighbours > 0) & (larger > 0), larger, np.inf)
+        sums = np.add.reduceat(found, np.cumsum(counts) - counts, axis=1)
+        widths[at] = widths_from_sums(sums.T, labels[at], counts, sampled[at])
     return widths, True
 
 

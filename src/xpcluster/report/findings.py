@@ -1,6 +1,7 @@
 """What the command found, as every output needs it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -50,7 +51,7 @@ class Findings:
     def k(self) -> int:
         return len(self.centers)
 
-    @property
+    @cached_property
     def sizes(self) -> HostArray:
         return np.bincount(self.labels, minlength=self.k + 1)[1:]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from xpcluster._text import Text
-from xpcluster.choice import WEAK, Choice
+from xpcluster.choice import REASONABLE, STRONG, WEAK, Choice
 from xpcluster.report import numbers
 from xpcluster.report.findings import Findings
 from xpcluster.report.portraits import name
@@ -18,7 +18,6 @@ CRITERIA = {
     "davies_bouldin": Text("the Davies-Bouldin index", "DB 指数"),
     "gap": Text("the gap statistic", "间隔统计量"),
 }
-STRONG, REASONABLE = 0.7, 0.5  # Kaufman and Rousseeuw's readings of a mean silhouette.
 TINY_ROWS = 5  # An average of fewer rows says little.
 TINY_SHARE = 0.05  # Of the size that each cluster would have if all were equal.
 SHAKY_AGREEMENT = 0.8  # Below this, one row in five changes cluster with the method.

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from xpcluster._arrays import strides
+
 BLOCK_VALUES = 1 << 19  # 4 MB of float64.
 
 
 def slices(n: int, width: int) -> Iterator[slice]:
     """Blocks of n rows, small enough to be copied whatever the table's size."""
-    step = max(1, BLOCK_VALUES // width)
-    return (slice(begin, min(begin + step, n)) for begin in range(0, n, step))
+    return strides(n, max(1, BLOCK_VALUES // width))
