@@ -66,7 +66,7 @@ KINDS = ["plain", "offset", "ties", "outliers", "islands", "tiny", "shells"]
 def follow_moving_centers(block, on, X, k, rng, steps):
     centers, found = X[rng.choice(len(X), k)].astype(float), None
     for step in range(steps):
-        labels, _ = found = block.kernels.nearest(block, on(centers), found)
+        labels, *_ = found = block.kernels.nearest(block, on(centers), found)
         reference.assert_nearest(X, centers, labels)
         if step == 0 and (np.round(X) == X).all() and np.abs(X).max() < 1e6:  # Exact ties go to the lowest label.
             np.testing.assert_array_equal(

@@ -44,9 +44,6 @@ def _swap_in(swaps: Swaps, k: int, candidates: HostArray) -> HostArray:
     """Start from the first k rows, make the best swap for a candidate while any gains, and return the k rows."""
     swaps.start(np.arange(k))
     for _ in candidates:
-        slots, gains = swaps.best_swaps(candidates)
-        if not gains.any():
+        if not swaps.swap_best(candidates):
             break
-        best = np.argmax(gains, keepdims=True)
-        swaps.swap(slots[best], candidates[best])
     return swaps.medoids

@@ -71,6 +71,14 @@ class Swaps:
         self.medoids[slots], self._taken[old], self._taken[candidates] = candidates, False, True
         self._update(slots, self.candidates.take(old))
 
+    def swap_best(self, candidates: HostArray) -> bool:
+        """Make the one swap for any of the candidates that gains most. Return whether there was one."""
+        slots, gains = self.best_swaps(candidates)
+        best = np.argmax(gains, keepdims=True)
+        if gains.any():
+            self.swap(slots[best], candidates[best])
+        return bool(gains.any())
+
     def add(self, candidate: int) -> None:
         """Make a candidate one more medoid."""
         self.medoids, self._taken[candidate] = np.append(self.medoids, candidate), True

@@ -77,7 +77,8 @@ class Block(RawBlock):
     @property
     def free_pairs(self) -> int:
         """So many distances take less time than a dozen calls, and so are not worth any calls to avoid."""
-        return int((CARD_CALLS_WORK if self.on_card else HOST_CALLS_WORK) / self._pair_work)
+        calls_work = CARD_CALLS_WORK if self.on_card else HOST_CALLS_WORK
+        return int(calls_work / (self.metric.pair_work(self.width) + PAIR_WORK))
 
     def widened(self) -> Self:
         """Return the block with its distances worked out in float64."""
@@ -86,10 +87,6 @@ class Block(RawBlock):
     def uncached(self) -> Self:
         """Return the block for a call that will not be repeated."""
         return replace(self, cache_bytes=0) if self.cache_bytes else self
-
-    @property
-    def _pair_work(self) -> float:
-        return self.width + PAIR_WORK
 
     def _tile_row_bytes(self, points: Array) -> int:
         return composed.PAIR_BYTES * int(points.shape[0]) + 16
@@ -124,10 +121,6 @@ class CallableBlock(_BlockWithoutKernel):
             )
         return beside(self.data, np.maximum(found, 0))
 
-    @property
-    def _pair_work(self) -> float:
-        return np.inf
-
 
 @dataclass(frozen=True)
 class PrecomputedBlock(_BlockWithoutKernel):
@@ -156,10 +149,6 @@ class PrecomputedBlock(_BlockWithoutKernel):
     @cached_property
     def narrow(self) -> bool:
         return fits_float32(self.data if self.matrix is None else self.matrix)
-
-    @property
-    def _pair_work(self) -> float:
-        return PAIR_WORK
 
     def _tile_row_bytes(self, points: Array) -> int:
         as_stored = self.data.dtype == self.distance_type and not self.transform.negatives

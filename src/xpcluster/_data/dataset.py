@@ -49,8 +49,10 @@ class Dataset:
             return "float32" if dtype.kind == "f" and dtype.itemsize <= 4 else "float64"
         return "float32" if xp.isdtype(dtype, "real floating") and xp.finfo(dtype).bits <= 32 else "float64"
 
-    def as_float(self, array: Array) -> Array:
-        return astype(array, getattr(namespace(array), self.float_name))
+    def as_float(self, array: Array, other: "Dataset | None" = None) -> Array:
+        """Return a result in that type, or in float64 if it also comes from an `other` dataset that is."""
+        name = "float64" if other and other.float_name == "float64" else self.float_name
+        return astype(array, getattr(namespace(array), name))
 
     def deliver(self, array: Array) -> Array:
         if namespace(array) is namespace(self.given):

@@ -13,7 +13,7 @@ from xpcluster._data.dataset import open_dataset
 from xpcluster._data.gower import coder_for
 from xpcluster._data.units import Units, metric_of
 from xpcluster._kernels.metrics import PRECOMPUTED
-from xpcluster._utils.arrays import Array, HostArray, astype, joined, namespace, symmetrized, to_host
+from xpcluster._utils.arrays import Array, HostArray, joined, namespace, symmetrized, to_host
 
 
 def pairwise_distances(
@@ -50,15 +50,14 @@ def pairwise_distances(
         both = replace(dataset, largest=max(dataset.largest, other.largest))
         units = Units.of(both, measure).covering(other)
         rows, points = units.view(dataset), units.view(other)
-        kind = "float32" if dataset.float_name == other.float_name == "float32" else "float64"
 
         def measured(begin: int, end: int) -> Array:
             found = assignment.distances(rows, rows.asarray(to_host(points.take(np.arange(begin, end)))))
-            return _as_type(found if units.distance == 1 else found * units.distance, kind)
+            return dataset.as_float(found if units.distance == 1 else found * units.distance, other)
 
         square = rows.distance_matrix() if Y is X and units.distance == 1 else None
         if square is not None:
-            out = _as_type(square, kind)
+            out = dataset.as_float(square)
         elif points.n <= rows.batch_size(points.d, lasting=True) or dataset.chunks:
             out = measured(0, points.n)
         else:
@@ -84,7 +83,3 @@ def _side_by_side(parts: Iterator[Array], width: int) -> Array:
         begin += part.shape[1]
         part = next(parts, None)
     return out
-
-
-def _as_type(array: Array, name: str) -> Array:
-    return astype(array, getattr(namespace(array), name))

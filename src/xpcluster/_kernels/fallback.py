@@ -19,7 +19,7 @@ class WithFallback:
         self._on_failure = on_failure
 
     def __getattr__(self, primitive: str) -> Callable[..., Any]:
-        if primitive not in portable.__all__:
+        if primitive.startswith("_") or not hasattr(Kernels, primitive):
             raise AttributeError(primitive)
         return partial(self._call, primitive)
 

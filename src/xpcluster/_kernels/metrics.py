@@ -1,5 +1,6 @@
 """Distances as data: a term for each feature, and a finish. Each family of kernels spells out each term once."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -19,6 +20,9 @@ CALLABLE = 6
 CANCELLED = 1 / 16
 MIN_SQUARE = 1e-25  # Below this, a float32 sum of squares may have lost some of its terms.
 
+CALL_WORK = 1e6  # A call of a Python function that uses NumPy takes some 10 µs, as this many multiply-adds do.
+MAX_MATRIX_WORK = 1e12  # Some ten seconds on a laptop.
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -33,6 +37,14 @@ class Metric:
     def symmetric(self) -> bool:
         """Whether the distance from x to y is sure to be that from y to x."""
         return self.term not in (PRECOMPUTED, CALLABLE)
+
+    def pair_work(self, d: int) -> float:
+        """Return the multiply-adds that one distance between rows of d features takes."""
+        return {PRECOMPUTED: 0, CALLABLE: CALL_WORK}.get(self.term, d)
+
+    def affordable_rows(self, d: int) -> float:
+        """Return the most rows for which all pairs may be measured: a cap on every sample."""
+        return math.sqrt(MAX_MATRIX_WORK / work) if (work := self.pair_work(d)) else math.inf
 
     @property
     def degree(self) -> int:

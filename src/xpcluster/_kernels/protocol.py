@@ -20,8 +20,8 @@ class Kernels(Protocol):
     def nearest(self, block: RawBlock, centers: Array, previous: Assignment | None = None) -> Assignment:
         """Each row's nearest centre by Euclidean distance in float64, the first of equals.
 
-        `previous` is the block's last result, whose cache only saves time, and keeps within `block.cache_bytes`. If the
-        cache `holds_copy` of the rows, the block may be one that has a `fetch`, here and in `group_sum`.
+        `previous` is the block's last result, whose cache only saves time, and keeps within `block.cache_bytes`. If it
+        `holds_copy` of the rows, the block may be one that has a `fetch`, here and in `group_sum`.
         """
 
     def group_sum(self, block: RawBlock, anchors: Array, labels: Array, previous: Array | None) -> Array:

@@ -21,6 +21,7 @@ class Assignment(NamedTuple):
 
     labels: Array
     cache: Any = None
+    holds_copy: bool = False  # Whether the cache stands in for the rows, so that the next call fetches only a few.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Assignment, (self.labels,)  # A cache is quicker made anew than sent to another process.

@@ -18,19 +18,17 @@ from xpcluster._algorithms.kmedoids.shortlist import swap_with_shortlist
 from xpcluster._algorithms.seeding import kmeans_plus_plus, random_rows
 from xpcluster._algorithms.swaps import Swaps
 from xpcluster._data.rows import Rows
-from xpcluster._kernels.metrics import CALLABLE, PRECOMPUTED
 from xpcluster._utils.arrays import HostArray
 
 METHODS = ("auto", "pam", "fasterpam", "alternate", "clara")
 STARTS = ("auto", "build", "k-means++", "random")
 
-ALL_ROWS = 10_000  # Up to here "auto" searches all rows; their float32 matrix fits the default memory limit,
-ALL_ROWS_WORK = 1e11  # unless n² d, the work to fill it, is above this.
-CALLABLE_ROWS = 1000  # A Python function gives about a million distances a second.
+ALL_ROWS = 10_000  # Up to here "auto" searches all rows; their float32 matrix fits the default memory limit.
 MIN_SAMPLE, SAMPLE_PER_MEDOID, AMPLE_SAMPLE = 8000, 40, 12_000
 SPARSE_K = 8  # From here on most rows are untouched by a candidate, and it is quickest to read its column alone.
 POLISH_TOL = 1e-4
 CLARA_SAMPLES = 5
+CLARA_ROWS, CLARA_SHARE = 1000, 0.08  # A sample has 4 k rows and this many, or this share of those that are affordable.
 MAX_RESTARTS = 5
 RESTART_PAIRS = 4_000_000  # n_init="auto" restarts as often as n² goes into this.
 
@@ -52,26 +50,25 @@ def kmedoids(rows: Rows, k: int, options: KMedoidsOptions, rng: np.random.Genera
     given = None if isinstance(options.init, str) else options.init
     if options.method == "clara":
         samples = min(options.n_init or CLARA_SAMPLES, options.max_iter)
-        size = options.sample_size or (80 if rows.metric.term == CALLABLE else 1000) + 4 * k
+        size = options.sample_size or int(min(CLARA_ROWS, CLARA_SHARE * rows.metric.affordable_rows(rows.d))) + 4 * k
         solve = partial(_solve_sample, k, replace(options, n_init=1, n_swaps=options.n_swaps or 0), rng)
         return clara(rows, given, solve, size, samples, rng, options.callback)
     if options.method != "auto" or (size := options.sample_size or _sample_size(rows, k)) >= rows.n:
         return _best_of_starts(rows, k, options, rng)
     few = coreset(rows, k, size, rng)
     medoids = solve_on_sample(rows, *few, partial(_solve_sample, k, options, rng), given)
-    if rows.metric.term not in (CALLABLE, PRECOMPUTED):
-        medoids = swap_with_shortlist(rows, few, medoids, rng)
-    move_to_far_rows(clusters := MedoidClusters(rows, medoids))
+    clusters = MedoidClusters(rows, swap_with_shortlist(rows, few, medoids, rng))
+    move_to_far_rows(clusters)
     return alternate(clusters, raced(rng), options.max_iter, POLISH_TOL, options.callback)
 
 
 def _sample_size(rows: Rows, k: int) -> int:
-    """Return how many rows "auto" searches."""
-    if rows.metric.term == CALLABLE:
-        return max(CALLABLE_ROWS, 3 * k)
-    if rows.metric.term == PRECOMPUTED or (rows.n <= ALL_ROWS and rows.n**2 * rows.d <= ALL_ROWS_WORK):
-        return rows.n
-    return max(MIN_SAMPLE, min(SAMPLE_PER_MEDOID * k, AMPLE_SAMPLE), 3 * k)
+    """Return how many rows "auto" searches: all if they are few, or if their distances cost nothing."""
+    if rows.n <= ALL_ROWS or not rows.metric.pair_work(rows.d):
+        wanted = rows.n
+    else:
+        wanted = min(max(MIN_SAMPLE, SAMPLE_PER_MEDOID * k), AMPLE_SAMPLE)
+    return max(int(min(wanted, rows.metric.affordable_rows(rows.d))), 3 * k)
 
 
 def _solve_sample(

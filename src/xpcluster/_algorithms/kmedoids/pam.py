@@ -29,10 +29,7 @@ def pam(swaps: Swaps, start: HostArray, max_iter: int, callback: Callback | None
     swaps.start(start)
     descent, cost, gain = Descent(swaps.candidates, start, callback), swaps.cost(), 1.0
     while gain > 0 and len(descent.history) < max_iter:
-        slots, gains = swaps.best_swaps(np.arange(swaps.candidates.n))
-        best = np.argmax(gains, keepdims=True)
-        if gains[best].any():
-            swaps.swap(slots[best], best)
+        swaps.swap_best(np.arange(swaps.candidates.n))
         gain = cost - (cost := swaps.cost())
         descent.add(swaps.medoids, cost)
     return descent

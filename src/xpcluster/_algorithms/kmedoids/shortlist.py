@@ -22,7 +22,7 @@ MAX_ROUNDS = 5
 def swap_with_shortlist(rows: Rows, reference: Sample, medoids: HostArray, rng: np.random.Generator) -> HostArray:
     """Return medoids that cost the reference sample less."""
     k, large = len(medoids), rows.subset(*reference)
-    count = min(rows.n, int(WORK / (ROWS_PER_MEDOID * k * (rows.d + 16))))
+    count = min(rows.n, int(WORK / (ROWS_PER_MEDOID * k * (rows.metric.pair_work(rows.d) + 16))))
     if count < 2 * large.n or k == 1:
         return medoids
     rough = Swaps(large.subset(*sample(large, ROWS_PER_MEDOID * k, rng)), rows)

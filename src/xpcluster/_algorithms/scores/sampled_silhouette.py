@@ -5,19 +5,17 @@ import numpy as np
 from xpcluster._algorithms.sampling import Sample, uniform
 from xpcluster._algorithms.scores.silhouette import silhouettes
 from xpcluster._data.rows import Rows
-from xpcluster._kernels.metrics import CALLABLE
 from xpcluster._utils.arrays import HostArray, strides, tally, to_host
 
 # In pairs of rows times (d + 8). The first is about a quarter of a second on two cores.
 MEAN_WORK, EVERY_ROW_WORK = 1e10, 4e10
-MIN_ROWS, MIN_REFERENCES, CALLABLE_ROWS = 5000, 1000, 1000
+MIN_ROWS, MIN_REFERENCES = 5000, 1000
 MIN_PER_CLUSTER = 30
 
 
 def mean_silhouette(rows: Rows, labels: HostArray, seed: int) -> float:
     """Return the mean width: on many rows, that of a sample. One `seed` for every k makes the errors alike."""
-    affordable = max(MIN_ROWS, (MEAN_WORK / (rows.point_width + 8)) ** 0.5)
-    size = CALLABLE_ROWS if rows.metric.term == CALLABLE else affordable
+    size = min(max(MIN_ROWS, (MEAN_WORK / (rows.point_width + 8)) ** 0.5), rows.metric.affordable_rows(rows.d))
     if size >= rows.n:
         return float(to_host(silhouettes(rows.in_memory(), labels, None)).mean())
     drawn = _sample_by_cluster(labels, size, seed)

@@ -43,7 +43,7 @@ class BlockStates:
     def put(self, span: slice, state: Any) -> None:
         if state is not self.get(span) and (self._on_host or span.stop - span.start < self._n):
             if isinstance(state, Assignment):
-                state = Assignment(self._stow(span, state.labels), state.cache)
+                state = state._replace(labels=self._stow(span, state.labels))
             elif isinstance(state, np.ndarray) or compat.is_cupy_array(state):
                 state = self._stow(span, state)
         self._kept[span.start] = span.stop, state

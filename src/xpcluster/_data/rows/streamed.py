@@ -104,7 +104,7 @@ class StreamedRows(ResidentRows):
     def _blocks(self, spans: list[slice], states: BlockStates, step: Callable[..., Any] | None) -> Blocks:
         # A step that assigns rows anew needs only the close calls and movers, where a float16 copy is on the card.
         sparing = step is not read and isinstance(self.data, np.ndarray) and self.xp is not np
-        distant = {span.start for span in spans if sparing and _has_copy(states.get(span))}
+        distant = {span.start for span in spans if sparing and getattr(states.get(span), "holds_copy", False)}
         supply = self._supply([span for span in spans if span.start not in distant])
         try:
             for span in spans:
@@ -156,7 +156,3 @@ class StreamedRows(ResidentRows):
     def _relieve(self, states: BlockStates) -> bool:
         self.prefetchers.clear()
         return super()._relieve(states)
-
-
-def _has_copy(state: Any) -> bool:
-    return bool(getattr(getattr(state, "cache", None), "holds_copy", False))

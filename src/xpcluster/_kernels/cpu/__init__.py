@@ -7,18 +7,3 @@ from xpcluster._kernels.cpu.moments import group_moments
 from xpcluster._kernels.cpu.nearest import nearest
 from xpcluster._kernels.cpu.rowwise import magnitudes, own_distances
 from xpcluster._kernels.cpu.sums import group_sum, group_totals
-
-__all__ = [
-    "distance_matrix",
-    "distances",
-    "group_distances",
-    "group_histogram",
-    "group_moments",
-    "group_sum",
-    "group_totals",
-    "magnitudes",
-    "nearest",
-    "nearest_two",
-    "own_distances",
-    "swap_deltas",
-]

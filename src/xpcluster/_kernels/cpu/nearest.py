@@ -83,7 +83,7 @@ def _quicker_directly(block: RawBlock, k: int, d: int) -> bool:
 def nearest(block: RawBlock, centers: HostArray, previous: Assignment | None = None) -> Assignment:
     if _quicker_directly(block, *centers.shape):
         return Assignment(label_directly(block, centers))
-    before, cache = previous or (None, None)
+    before, cache, _ = previous or Assignment(None)
     cache = cache or _new_cache(block, centers)
     grid, packed, size, dtype = cache.grid, cache.packed, cache.chunk_rows, block.float_type
     warm, cache.warm = cache.warm, False

@@ -12,18 +12,3 @@ from xpcluster._kernels.cuda.rowwise import magnitudes, own_distances
 from xpcluster._kernels.cuda.sums import group_sum
 
 group_distances = partial(composed.group_distances, distances, group_totals)
-
-__all__ = [
-    "distance_matrix",
-    "distances",
-    "group_distances",
-    "group_histogram",
-    "group_moments",
-    "group_sum",
-    "group_totals",
-    "magnitudes",
-    "nearest",
-    "nearest_two",
-    "own_distances",
-    "swap_deltas",
-]

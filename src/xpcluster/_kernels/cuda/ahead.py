@@ -24,7 +24,7 @@ from xpcluster._utils.arrays import Array
 def nearest(block: RawBlock, centers: Array, previous: Assignment | None = None) -> Assignment:
     def rehearse() -> None:
         few = _two_rows(block)
-        labels, _ = _nearest(few, centers)
+        labels = _nearest(few, centers).labels
         if block.cache_bytes:  # The call will be repeated, so this is Lloyd's iteration.
             sums = group_sum(few, centers, labels, None)
             group_moments(sums, sums, centers, centers, centers)

@@ -53,11 +53,11 @@ def distance_matrix(block: RawBlock) -> Array:
 def _fill(block: RawBlock, points: Array, out: Array, symmetric: bool) -> None:
     """If the points are the rows, and so `symmetric`, only the lower triangle is worked out."""
     (source, form), (n, m), d, metric = source_of(block), out.shape, block.width, block.metric
-    multiplied, tiles = products.pay_for(block), row_tiles(products.padded_width(d), 2048, most_features=32)
+    multiplied, tiles = products.pay_for(block), row_tiles(products.split_width(d), 2048, most_features=32)
     down, across = _room(block, n, multiplied), _room(block, m, multiplied)
     programs = (down.BY_FEATURE.shape[1] + across.BY_FEATURE.shape[1]) // tiles["BM"]
     args = source, block.xp.asarray(points, order="C"), down, across
-    launch(_stage, programs, *args, **form, DP=products.padded_width(d), SPLIT=multiplied, **tiles)
+    launch(_stage, programs, *args, **form, DP=products.split_width(d), SPLIT=multiplied, **tiles)
     finish = Finish(out, int(metric.root), np.float32(metric.factor), int(symmetric))
     if multiplied:
         products.multiply(down, across, finish)
@@ -72,7 +72,7 @@ def _room(block: RawBlock, count: int, multiplied: bool) -> Staged:
     by_feature = xp.empty((d, padded), dtype=np.float32 if single else block.distance_type)
     if not multiplied:
         return Staged(by_feature, by_feature, by_feature, by_feature, by_feature, count)
-    high, low = (xp.empty((padded, products.padded_width(d)), dtype=np.float16) for _ in range(2))
+    high, low = (xp.empty((padded, products.split_width(d)), dtype=np.float16) for _ in range(2))
     unit, norm = (xp.empty(padded, dtype=np.float32) for _ in range(2))
     return Staged(by_feature, high, low, unit, norm, count)
 

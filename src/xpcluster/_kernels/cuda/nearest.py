@@ -30,10 +30,6 @@ class Cache:
     greatest: Array  # Never lowered: the greatest over earlier centres too is still a bound.
     rows: Rounded | None = None
 
-    @property
-    def holds_copy(self) -> bool:
-        return self.rows is not None
-
 
 def nearest(block: RawBlock, centers: Array, previous: Assignment | None = None) -> Assignment:
     xp, d = block.xp, centers.shape[1]
@@ -41,12 +37,12 @@ def nearest(block: RawBlock, centers: Array, previous: Assignment | None = None)
     cache = (previous and previous.cache) or _new_cache(block, centers)
     if d <= DIRECT_WIDTH:
         _label_directly(block, centers, cache, labels)
-    elif cache.holds_copy or len(block) * copy_bytes(d) <= block.cache_bytes:
+    elif cache.rows or len(block) * copy_bytes(d) <= block.cache_bytes:
         cache.rows = _label(block, cache.rows, centers, cache, labels)
     else:
         for at, piece in block.pieces(copy_bytes(d) + 4):
             _label(piece, None, centers, cache, labels[at])
-    return Assignment(labels, cache)
+    return Assignment(labels, cache, holds_copy=cache.rows is not None)
 
 
 def _empty(xp: Any, count: int, d: int) -> Rounded:

@@ -40,7 +40,8 @@ def pay_for(block: RawBlock) -> bool:
     return block.metric.term == metrics.SQUARE and block.single_precision and block.width >= least
 
 
-def padded_width(d: int) -> int:
+def split_width(d: int) -> int:
+    """Return the width of a row's two float16 parts."""
     return cdiv(d, STEP) * STEP
 
 

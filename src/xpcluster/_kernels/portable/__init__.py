@@ -11,18 +11,3 @@ from xpcluster._kernels.portable.nearest import nearest
 from xpcluster._kernels.portable.sums import group_sum, group_totals, swap_deltas
 
 group_distances = partial(composed.group_distances, distances, group_totals)
-
-__all__ = [
-    "distance_matrix",
-    "distances",
-    "group_distances",
-    "group_histogram",
-    "group_moments",
-    "group_sum",
-    "group_totals",
-    "magnitudes",
-    "nearest",
-    "nearest_two",
-    "own_distances",
-    "swap_deltas",
-]
