@@ -52,7 +52,7 @@ def untried(monkeypatch):
 
     records = Records()
     monkeypatch.setattr(self_test, "get_cache_manager", lambda key: records)
-    monkeypatch.setattr(devices, "_proven", set())
+    monkeypatch.setattr(devices, "_passed", set())
     monkeypatch.setattr(devices, "_failures", {})
     return records
 
@@ -61,7 +61,7 @@ def test_a_card_proves_itself_once(launches, untried, monkeypatch):
     assert backends()["cupy"].reason is None
     assert {"screen", "decide", "_group_sum", "_multiply"} <= set(launches)
     launches.clear()
-    monkeypatch.setattr(devices, "_proven", set())  # As in a new process.
+    monkeypatch.setattr(devices, "_passed", set())  # As in a new process.
     assert backends()["cupy"].kernels == "triton"
     assert untried
     assert not launches

@@ -286,9 +286,9 @@ FORMS = {
     "int64": (lambda X: (X * 1e12).astype(np.int64), Transform()),
     "scaled": (np.float32, Transform(shift=np.arange(7.0), scale=np.arange(1.0, 8))),
     "cosine": (np.float32, Transform(METRICS["cosine"])),
-    "blanks": (
+    "zero_rows": (
         lambda X: X * (np.arange(len(X)) % 9 > 0)[:, None] + 0.1,
-        Transform(METRICS["correlation"], blanks=True),
+        Transform(METRICS["correlation"], zero_rows=True),
     ),
 }
 

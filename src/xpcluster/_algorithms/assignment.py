@@ -49,7 +49,7 @@ def nearest_distances(block: Block, centers: Array) -> Array:
     return nearest(block, centers)[1]
 
 
-def remoteness(block: Block, centers: Array, labels: Array) -> Array:
+def ranking_distances(block: Block, centers: Array, labels: Array) -> Array:
     """Return the same or its square, whichever is quicker when the labels are known. Either ranks the rows alike."""
     if block.metric.term == SQUARE:
         return block.kernels.own_distances(block, centers, labels)
@@ -73,7 +73,7 @@ def _labels(block: Block, centers: Array) -> Array:
     if block.metric.term != SQUARE:
         return nearest(block, centers)[0]
     found = block.kernels.nearest(block.uncached(), centers).labels
-    return block.xp.where(has_direction(block), found, 0) if block.transform.blanks else found
+    return block.xp.where(has_direction(block), found, 0) if block.transform.zero_rows else found
 
 
 def _distances(block: Block, centers: Array) -> Array:

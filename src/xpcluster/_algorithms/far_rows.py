@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from xpcluster._algorithms.assignment import remoteness
+from xpcluster._algorithms.assignment import ranking_distances
 from xpcluster._algorithms.clusters import Clusters
 from xpcluster._algorithms.empty_clusters import refill_empty
 from xpcluster._algorithms.ranking import merged, top_rows
@@ -37,7 +37,7 @@ def move_to_far_rows(clusters: Clusters, count: int = CANDIDATES) -> bool:
 
 
 def _costliest(block: Block, labels: Array, centers: Array, count: int) -> HostArray:
-    return top_rows(block, count, lambda at, part: remoteness(part, centers, labels[at]), labels)
+    return top_rows(block, count, lambda at, part: ranking_distances(part, centers, labels[at]), labels)
 
 
 def _swap_in(swaps: Swaps, k: int, candidates: HostArray) -> HostArray:

@@ -12,14 +12,14 @@ import numpy as np
 from xpcluster._data import devices, memory, validation
 from xpcluster._data.gower import Coder
 from xpcluster._data.memory import Needs
-from xpcluster._data.placement import Demand, card_holding, place
+from xpcluster._data.placement import Job, card_holding, place
 from xpcluster._data.rows import Rows
 from xpcluster._data.rows.stored import is_stored
 from xpcluster._kernels.metrics import PRECOMPUTED, Metric
 from xpcluster._kernels.transform import PLAIN
 from xpcluster._utils.arrays import Array, HostArray, astype, beside, namespace, to_host
 
-TYPICAL_MEETINGS = 1000  # Where there are more rows than this, a search samples them.
+TYPICAL_SAMPLE = 1000  # Where there are more rows than this, a search samples them.
 PLAIN_NEEDS = Needs()
 
 
@@ -103,12 +103,12 @@ def open_dataset(
     if coder and compat.is_array_api_obj(X) and not (isinstance(X, np.ndarray) or is_stored(X)):
         given = X
     weights = validation.weights(sample_weight, array.shape[0])
-    meetings = min(array.shape[0], TYPICAL_MEETINGS) * 4 if passes is None else k * passes
+    distances_per_row = min(array.shape[0], TYPICAL_SAMPLE) * 4 if passes is None else k * passes
     with ExitStack() as stack:
         if coder and backend != "numpy" and (card := card_holding(X)):  # The codes were worked out on the host.
             stack.enter_context(card)
             backend = "cupy"
-        rows = place(array, weights, Demand(backend, limit, k, meetings, needs, metric), stack)
+        rows = place(array, weights, Job(backend, limit, k, distances_per_row, needs, metric), stack)
         # A coder has checked its table, and its codes may be NaN. They are float64 and modest.
         magnitudes = (1.0, 1.0) if coder else validation.magnitudes(rows, name, validation.column_names(X))
         yield Dataset(rows, weights, passes, *magnitudes, given, chunks, X, coder)

@@ -25,7 +25,7 @@ _INSTALL = 'install the extra for your CUDA version: pip install ".[cuda12]" or 
 _forked = False
 _auto_kernels = ContextVar("auto_kernels", default="tuned")
 _trying = threading.Lock()
-_proven: set[tuple[int, object]] = set()  # Cards, each with a family of kernels that has passed there.
+_passed: set[tuple[int, object]] = set()  # Cards, each with a family of kernels that has passed there.
 _failures: dict[int, str] = {}  # By card: how the tuned kernels failed there.
 
 
@@ -202,11 +202,11 @@ def _triton_failure(width: int, k: int) -> str | None:
         if card in _failures:
             return _failures[card]
         try:
-            from xpcluster._kernels.cuda.self_test import family, prove
+            from xpcluster._kernels.cuda.self_test import family, self_test
 
-            if (card, family(width, k)) not in _proven:
-                prove(cupy, _card_name(), width, k)
-                _proven.add((card, family(width, k)))
+            if (card, family(width, k)) not in _passed:
+                self_test(cupy, _card_name(), width, k)
+                _passed.add((card, family(width, k)))
         except MemoryError:  # That says nothing of the kernels, and may pass.
             raise
         except Exception as error:  # noqa: BLE001

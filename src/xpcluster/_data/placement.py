@@ -13,7 +13,7 @@ import numpy as np
 from xpcluster._data import devices, memory
 from xpcluster._data.memory import Needs
 from xpcluster._data.rows import Rows
-from xpcluster._data.rows.chunked import ChunkedRows, Setting
+from xpcluster._data.rows.chunked import ChunkedRows, WorkerSettings
 from xpcluster._data.rows.resident import ResidentRows
 from xpcluster._data.rows.stored import Stored, is_stored, mapped
 from xpcluster._data.rows.streamed import StreamedRows, local_rows
@@ -31,11 +31,11 @@ STREAMING_CENTERS = 256  # Rows that do not fit cross the bus in every pass.
 
 
 @dataclass(frozen=True)
-class Demand:
+class Job:
     backend: str
     limit: int | None
     k: int
-    meetings: int  # How many centres or rows each row meets, over all passes.
+    distances_per_row: int  # How many centres or rows each row meets, over all passes.
     needs: Needs
     metric: Metric
 
@@ -44,25 +44,25 @@ class Demand:
         return 1 if self.metric.term == PRECOMPUTED else int(data.shape[1])
 
 
-def place(array: Array, weights: HostArray | None, demand: Demand, stack: ExitStack) -> Rows:
+def place(array: Array, weights: HostArray | None, job: Job, stack: ExitStack) -> Rows:
     """The rows' device is the current one until `stack` closes."""
     if compat.is_dask_array(array) and (client := _client()):
-        return _on_workers(client, array, weights, demand)
-    data = _unwrap(array, demand.backend)
+        return _on_workers(client, array, weights, job)
+    data = _unwrap(array, job.backend)
     size, on_host = _bytes(data), isinstance(data, np.ndarray | Stored)
     library, home, free = "numpy" if on_host else "other", np.empty(0) if on_host else data, None
-    if compat.is_cupy_array(data) or (on_host and _wants_gpu(data, demand)):
+    if compat.is_cupy_array(data) or (on_host and _wants_gpu(data, job)):
         import cupy
 
         if not on_host:
             stack.enter_context(data.device)
         library, home, free = "cupy", cupy.empty(0), devices.free_device_bytes(cupy)
-    upload = free is not None and on_host and _fits(size, demand.limit, free)
+    upload = free is not None and on_host and _fits(size, job.limit, free)
     streamed = isinstance(data, Stored) or (on_host and free is not None)
-    budget = memory.share_out(demand.limit, demand.needs, data.shape, size, demand.k, free, upload, streamed)
-    kernels = devices.kernels_for(library, demand.width(data), demand.k)
+    budget = memory.share_out(job.limit, job.needs, data.shape, size, job.k, free, upload, streamed)
+    kernels = devices.kernels_for(library, job.width(data), job.k)
     rows = local_rows(data, None if weights is None else beside(home, weights), kernels, budget, home=home)
-    return rows.brought_home() if upload and isinstance(rows, StreamedRows) else rows
+    return rows.uploaded() if upload and isinstance(rows, StreamedRows) else rows
 
 
 def _client() -> Any:
@@ -77,23 +77,23 @@ def _client() -> Any:
         return None
 
 
-def _on_workers(client: Any, array: Any, weights: HostArray | None, demand: Demand) -> Rows:
+def _on_workers(client: Any, array: Any, weights: HostArray | None, job: Job) -> Rows:
     """The limit holds for each worker, and for the client."""
     held = compat.is_cupy_array(array._meta)
-    on_cards = held if demand.backend == "auto" else demand.backend == "cupy"
+    on_cards = held if job.backend == "auto" else job.backend == "cupy"
     if held and not on_cards:
         array = array.map_blocks(to_host, meta=np.empty((0, 0), array.dtype))
     threads, (n, d) = list(client.nthreads().values()) or [1], array.shape
     shape, size = (-(-n // len(threads)), d), _bytes(array) // len(threads)
     free = min(client.run(_free_on_card).values(), default=size) if on_cards else None
-    each = memory.share_out(demand.limit, demand.needs, shape, size, demand.k, free, False, on_cards and not held)
+    each = memory.share_out(job.limit, job.needs, shape, size, job.k, free, False, on_cards and not held)
     scratch, block = (max(1, part // max(threads)) for part in (each.scratch, each.block))
-    setting = Setting(
+    setting = WorkerSettings(
         devices.kernels_for,
         replace(each, scratch=scratch, block=block, cache_bytes=each.cache_bytes * len(threads)),
         on_cards,
     )
-    budget = memory.share_out(demand.limit, demand.needs, shape, min(size, memory.HOST_DEFAULT), demand.k, None, False)
+    budget = memory.share_out(job.limit, job.needs, shape, min(size, memory.HOST_DEFAULT), job.k, None, False)
     empty = np.empty((0, d), array.dtype)
     return ChunkedRows.of(
         client, array, weights, setting, ResidentRows(empty, None, devices.kernels_for("numpy"), budget, empty)
@@ -142,28 +142,28 @@ def _unwrap(array: Array, backend: str) -> Array:
     return array if backend == "auto" and "float64" in info.dtypes(device=compat.device(array)) else to_host(array)
 
 
-def _repays(data: HostArray | Stored, demand: Demand, default: str) -> bool:
+def _repays(data: HostArray | Stored, job: Job, default: str) -> bool:
     """Whether the job is past the crossing."""
     setting = os.environ.get("XPCLUSTER_CROSSING") or default
     try:
         for_each, in_all = map(float, setting.split(","))
     except ValueError:
         raise ValueError(f"XPCLUSTER_CROSSING must be two numbers, such as {CROSSING}, not {setting!r}") from None
-    return demand.meetings >= for_each and math.prod(data.shape) * demand.meetings >= in_all
+    return job.distances_per_row >= for_each and math.prod(data.shape) * job.distances_per_row >= in_all
 
 
-def _wants_gpu(data: HostArray | Stored, demand: Demand) -> bool:
-    if demand.backend != "auto":
-        return demand.backend == "cupy"
-    if not _repays(data, demand, CROSSING) or demand.metric.term == CALLABLE:
+def _wants_gpu(data: HostArray | Stored, job: Job) -> bool:
+    if job.backend != "auto":
+        return job.backend == "cupy"
+    if not _repays(data, job, CROSSING) or job.metric.term == CALLABLE:
         return False
     if devices.forked() or not devices.gpu_works():
         return False
     import cupy
 
-    if demand.k < STREAMING_CENTERS and not _fits(_bytes(data), demand.limit, devices.free_device_bytes(cupy)):
+    if job.k < STREAMING_CENTERS and not _fits(_bytes(data), job.limit, devices.free_device_bytes(cupy)):
         return False
-    if devices.tuned_on_card(demand.width(data), demand.k):
+    if devices.tuned_on_card(job.width(data), job.k):
         return True
-    by_products = demand.metric.term == SQUARE and data.shape[1] >= PORTABLE_WIDTH
-    return by_products and _repays(data, demand, PORTABLE_CROSSING) and devices.gpu_works(tuned=False)
+    by_products = job.metric.term == SQUARE and data.shape[1] >= PORTABLE_WIDTH
+    return by_products and _repays(data, job, PORTABLE_CROSSING) and devices.gpu_works(tuned=False)

@@ -17,17 +17,17 @@ class Problem:
     dataset: Dataset
     units: Units
     # If there are rows with no direction: the weight that they had. Each is at distance 1 from every centre.
-    blank_weight: float | None = None
+    zero_row_weight: float | None = None
 
     @classmethod
     def of(cls, dataset: Dataset, units: Units) -> "Problem":
         """Return the problem with no weight on rows that have no direction, so that those have no say."""
-        if not units.transform.blanks:
+        if not units.transform.zero_rows:
             return cls(dataset, units)
         directed = to_host(units.view(dataset).map(has_direction))
         weights = np.where(directed, 1.0 if dataset.weights is None else dataset.weights, 0.0)
         reweighted = replace(dataset, rows=dataset.rows.view(dataset.rows.transform, weights), weights=weights)
-        units = replace(units, transform=replace(units.transform, blanks=False))
+        units = replace(units, transform=replace(units.transform, zero_rows=False))
         return cls(reweighted, units, dataset.total_weight - reweighted.total_weight)
 
     @cached_property
@@ -53,13 +53,13 @@ class Problem:
 
     def describe_count(self) -> str:
         """Return that count in words, for a message."""
-        if self.blank_weight is not None:
+        if self.zero_row_weight is not None:
             return f"{self.count} rows with a direction (not zero or, for correlation, constant)"
         return f"{self.count} rows" + (" of positive weight" if self.count < self.dataset.rows.n else "")
 
     def cost(self, cost: float) -> float:
         """Return an algorithm's cost as the caller is told it."""
-        return cost * self.units.distance + (self.blank_weight or 0.0)
+        return cost * self.units.distance + (self.zero_row_weight or 0.0)
 
     def centers(self, points: Array) -> Array:
         """Return points as a new array of the centres that the caller is given."""

@@ -22,18 +22,18 @@ def _moment(block: Block, about: Array, power: int) -> Array:
     )
 
 
-def has_blanks(rows: Rows) -> bool:
+def has_zero_rows(rows: Rows) -> bool:
     """Whether any row fails to reach the unit sphere, for want of a direction."""
-    return bool(rows.total(_count_blanks))
+    return bool(rows.total(_count_zero_rows))
 
 
 def has_direction(block: Block) -> Array:
     """Return whether each row reaches the unit sphere. Those that do not all share one point."""
-    blank = np.zeros((1, block.width))
-    blank[0, -1] = block.transform.blanks
+    zero_point = np.zeros((1, block.width))
+    zero_point[0, -1] = block.transform.zero_rows
     firsts = block.xp.zeros_like(block.data[:, 0], dtype=block.xp.int32)
-    return block.kernels.own_distances(block, beside(block.data, blank), firsts) > 0.5
+    return block.kernels.own_distances(block, beside(block.data, zero_point), firsts) > 0.5
 
 
-def _count_blanks(block: Block) -> Array:
+def _count_zero_rows(block: Block) -> Array:
     return block.xp.count_nonzero(~has_direction(block))

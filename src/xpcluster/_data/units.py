@@ -8,7 +8,7 @@ import numpy as np
 from xpcluster._data import validation
 from xpcluster._data.dataset import Dataset
 from xpcluster._data.rows import Rows
-from xpcluster._data.statistics import column_statistics, has_blanks
+from xpcluster._data.statistics import column_statistics, has_zero_rows
 from xpcluster._kernels.metrics import CALLABLE, CAPPED, METRICS, PRECOMPUTED, UNEQUAL, Metric
 from xpcluster._kernels.raw_block import NARROW_RANGE
 from xpcluster._kernels.transform import Transform
@@ -60,8 +60,8 @@ class Units:
             transform = transform.widened()
         elif not transform.wide and (dataset.float_name != "float32" or dataset.smallest < NARROW_RANGE[0]):
             transform = replace(transform, wide=True)
-        if transform.metric.unit and not transform.blanks:
-            transform = replace(transform, blanks=has_blanks(self.view(dataset)))
+        if transform.metric.unit and not transform.zero_rows:
+            transform = replace(transform, zero_rows=has_zero_rows(self.view(dataset)))
         return self if transform is self.transform else replace(self, transform=transform)
 
     @property

@@ -116,11 +116,11 @@ class Clusterer(Estimator, ABC):
         return rows, self._points_beside(rows)
 
     def _points_beside(self, rows: Rows) -> Array:
-        return rows.asarray(np.pad(self._points, [(0, 0), (0, 1)]) if rows.transform.blanks else self._points)
+        return rows.asarray(np.pad(self._points, [(0, 0), (0, 1)]) if rows.transform.zero_rows else self._points)
 
     def _labels_of(self, problem: Problem) -> Array:
         """Return what `predict` would for the rows that were fitted."""
-        rows = problem.rows.view(replace(problem.units.transform, blanks=problem.blank_weight is not None))
+        rows = problem.rows.view(replace(problem.units.transform, zero_rows=problem.zero_row_weight is not None))
         return problem.dataset.deliver_rows(assignment.labels(rows, self._points_beside(rows)))
 
     @contextmanager
@@ -154,8 +154,8 @@ class Clusterer(Estimator, ABC):
         self._metric, self._units, self._points = self.metric, problem.units, to_host(result.centers).copy()
         vars(self).pop("labels_", None)
         if result.labels is not None:  # A fit lets rounding settle the ties of rows with no direction.
-            blanks = problem.blank_weight is not None
-            self.labels_: Array = self._labels_of(problem) if blanks else dataset.deliver_rows(result.labels)
+            zero_rows = problem.zero_row_weight is not None
+            self.labels_: Array = self._labels_of(problem) if zero_rows else dataset.deliver_rows(result.labels)
         self.inertia_, self.n_iter_ = problem.cost(result.cost), len(result.history)
         history = [(problem.cost(cost), shift * shift_unit) for cost, shift in result.history]
         self.history_ = np.array(history, HISTORY).view(np.recarray)

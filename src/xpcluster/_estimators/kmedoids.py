@@ -157,7 +157,7 @@ class KMedoids(Clusterer):
         if start.min() < 0 or start.max() >= n:
             raise ValueError(f"init must name rows from 0 to {n - 1}, not {self.init!r}")
         if present is not None and not np.isin(start, present).all():
-            cause = "whose sample_weight is 0" + ", or which has no direction" * (problem.blank_weight is not None)
+            cause = "whose sample_weight is 0" + ", or which has no direction" * (problem.zero_row_weight is not None)
             raise ValueError(f"init names row {np.setdiff1d(start, present)[0]}, {cause}")
         return start.astype(np.int64) if present is None else np.searchsorted(present, start)
 

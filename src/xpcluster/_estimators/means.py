@@ -82,7 +82,7 @@ def _shown(rows: Rows, problem: Problem, k: int, rng: np.random.Generator) -> Ho
     Rows with no direction are left out, since they cannot be centres.
     """
     dataset, size = problem.dataset, max(SHOWN_VALUES // rows.d, SEEDING_ROWS * k)
-    all_usable = problem.blank_weight is None
+    all_usable = problem.zero_row_weight is None
     if all_usable and rows.n > size and dataset.given.shape[0] == rows.n:
         whole = to_host(dataset.given).view()
         whole.setflags(write=False)

@@ -34,7 +34,7 @@ class RawBlock:
     @property
     def width(self) -> int:
         """The number of features of a point."""
-        return int(self.data.shape[1]) + self.transform.blanks
+        return int(self.data.shape[1]) + self.transform.zero_rows
 
     @property
     def metric(self) -> Metric:

@@ -22,7 +22,7 @@ class Transform:
     scale: HostArray | None = None  # None if and only if `shift` is.
     # Points get one more feature: 1 for a row with no direction, and else 0. Such a row is then at right angles to
     # all others. Only data that has such rows pays for it, and no fit does: there they have no weight.
-    blanks: bool = False
+    zero_rows: bool = False
     wide: bool = False  # The data's magnitudes are too extreme for squares in float32.
     negatives: bool = False  # Rounding has left precomputed distances just below 0, which are read as 0.
     narrow_points: bool = False  # Points too are rows that float32 holds, or centres of such rows, and none is huge.
@@ -49,13 +49,13 @@ class Transform:
         """Return which rows cannot be scaled to length 1, if the metric asks for that."""
         if not self.metric.unit:
             return np.zeros(len(rows), bool)
-        return np.asarray(~replace(self, blanks=False).apply(rows).any(axis=1))
+        return np.asarray(~replace(self, zero_rows=False).apply(rows).any(axis=1))
 
     def to_sphere(self, points: Array) -> Array:
         xp, squares = namespace(points), squared_norms(points)[:, None]
-        blank = squares <= NO_LENGTH
-        points = points / xp.sqrt(xp.where(blank, xp.inf, squares))
-        return xp.concat([points, xp.astype(blank, xp.float64)], axis=1) if self.blanks else points
+        zero = squares <= NO_LENGTH
+        points = points / xp.sqrt(xp.where(zero, xp.inf, squares))
+        return xp.concat([points, xp.astype(zero, xp.float64)], axis=1) if self.zero_rows else points
 
     def invert(self, points: Array) -> Array:
         """Return a row that `apply` takes to each point."""

@@ -17,7 +17,7 @@ class Stopping:
     max_iter: int
     tol: float
 
-    def one_more(self, costs: list[float], changed: bool) -> bool:
+    def is_last(self, costs: list[float], changed: bool) -> bool:
         """Return whether the next iteration is the last, given the cost at the start and after each so far."""
         slow = self.tol > 0 and len(costs) > 1 and costs[-2] - costs[-1] <= self.tol * costs[-1]
         return len(costs) >= self.max_iter or slow or not changed
@@ -35,7 +35,7 @@ def lloyd(clusters: CentroidClusters, stop: Stopping, callback: Callback | None 
     """
     history, costs, last = list[Iteration](), [clusters.cost], False
     while not last:
-        last = stop.one_more(costs, clusters.changed)
+        last = stop.is_last(costs, clusters.changed)
         centers = clusters.centroids()
         # The last centres are those that the caller gets, so that the labels and the cost are theirs.
         clusters.assign(clusters.rounded(centers) if last else centers)

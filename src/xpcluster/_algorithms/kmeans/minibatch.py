@@ -59,7 +59,7 @@ def learn(
     after = RunningMeans(before.means + steps, counts, before.unreviewed + batch.n)
     cost = float(squares.sum() / (weights.sum() or 1.0)) * batch.metric.factor
     if starved and after.unreviewed >= REVIEW_ROWS * k:
-        after = _revived(batch, after, starved, cost, rng)
+        after = _reassigned(batch, after, starved, cost, rng)
     return after, Iteration(cost, float(xp.sum(squared_norms(steps))) ** 0.5)
 
 
@@ -67,7 +67,7 @@ def _sums(block: Block, centers: Array) -> Array:
     return sums_about(block, to_nearest(block.uncached(), centers, None).labels, centers)
 
 
-def _revived(batch: Rows, now: RunningMeans, share: float, usual: float, rng: np.random.Generator) -> RunningMeans:
+def _reassigned(batch: Rows, now: RunningMeans, share: float, usual: float, rng: np.random.Generator) -> RunningMeans:
     """A small cluster that lies far away is not starved: moving its centre would cost more than any row could gain."""
     xp, k, counts = batch.xp, len(now.counts), now.counts.copy()
     weak = np.flatnonzero(counts < share * counts.max())

@@ -32,7 +32,7 @@ GATHER_BYTES = 32 << 20
 
 
 @dataclass(frozen=True)
-class Setting:
+class WorkerSettings:
     """What a worker needs to see its chunk as rows."""
 
     kernels_for: Callable[[str, int], Kernels]
@@ -58,12 +58,12 @@ class ChunkedRows(Rows):
     chunks: list[Any]  # Futures, of those that are not empty.
     edges: list[int]  # Their first rows, and n.
     weights: list[Any] | None
-    setting: Setting
+    setting: WorkerSettings
     nearby: ResidentRows  # No rows, but all else that samples and centres need on the client.
     spent: list[Any] = field(default_factory=list)  # The last scan's futures.
 
     @classmethod
-    def of(cls, client: Any, X: Any, weights: HostArray | None, setting: Setting, nearby: ResidentRows) -> Rows:
+    def of(cls, client: Any, X: Any, weights: HostArray | None, setting: WorkerSettings, nearby: ResidentRows) -> Rows:
         from distributed import futures_of
 
         held = client.persist(X.rechunk({1: -1}))
@@ -205,7 +205,7 @@ def _no_rows(part: HostArray) -> tuple[Any, tuple[int, ...]]:
     return part.dtype, part.shape[1:]
 
 
-def _as_states(setting: Setting, values: HostArray, chunk: Array) -> tuple[None, BlockStates]:
+def _as_states(setting: WorkerSettings, values: HostArray, chunk: Array) -> tuple[None, BlockStates]:
     with setting.home_of(chunk) as home:
         return None, BlockStates(len(values), beside(home, values))
 

@@ -40,7 +40,7 @@ class ResidentRows(Rows):
 
     def __post_init__(self) -> None:
         n, d = self.data.shape
-        vars(self).update(n=n if self.index is None else len(self.index), d=d + self.transform.blanks)
+        vars(self).update(n=n if self.index is None else len(self.index), d=d + self.transform.zero_rows)
         vars(self).update(xp=namespace(self.home), unweighted=self.weights is None)
 
     def scan(

@@ -59,7 +59,7 @@ class StreamedRows(ResidentRows):
     def in_memory(self) -> Rows:
         return super().in_memory() if isinstance(self.data, Stored) else self
 
-    def brought_home(self) -> Rows:
+    def uploaded(self) -> Rows:
         """The same rows, copied once and for all to the device that does the work, if it has room after all."""
         try:
             if self.n * self._row_bytes <= SMALL_COPY:

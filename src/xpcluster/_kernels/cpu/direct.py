@@ -116,7 +116,7 @@ def _label(
                 store_first(labels, first, count, found)
             close = bits(second <= best * doubt + slack)
             if close:
-                _settle(source, centers, first, close & (1 << count) - 1, stage, labels)
+                _decide(source, centers, first, close & (1 << count) - 1, stage, labels)
 
 
 @inline
@@ -134,7 +134,7 @@ def _least_two(tile: HostArray, centers: HostArray, low_bits: HostArray, normal:
 
 
 @step
-def _settle(source: HostRows, centers: HostArray, first: int, close: int, stage: HostArray, labels: HostArray) -> None:
+def _decide(source: HostRows, centers: HostArray, first: int, close: int, stage: HostArray, labels: HostArray) -> None:
     """By the one measure that decides every close call, so that a row's label does not depend on its company."""
     for i in range(16):
         if close >> i & 1:

@@ -25,12 +25,12 @@ class Partition(NamedTuple):
     reals: HostArray
     whole: HostArray
     centers: HostArray  # [feature, cluster], padded to whole vectors.
-    masses: HostArray
-    charges: HostArray  # What a typical row pays for each unit of squared distance, to join each cluster.
+    cluster_weights: HostArray
+    join_factors: HostArray  # What a typical row pays for each unit of squared distance, to join each cluster.
     margins: HostArray  # What each row would lose by going to its runner-up.
     sizes: HostArray
     labels: HostArray
-    rivals: HostArray
+    runners_up: HostArray
 
 
 class Data(NamedTuple):
@@ -38,16 +38,18 @@ class Data(NamedTuple):
     weights: HostArray
     typical: float  # The weight of a typical row.
     changed: HostArray  # For each cluster, the last pass in which it changed.
-    ends: HostArray  # The running total of the rows' costs, in the best partition.
-    uses: HostArray  # What each of its clusters saves.
+    cumulative_costs: HostArray  # The running total of the rows' costs, in the best partition.
+    utilities: HostArray  # What each of its clusters saves.
 
 
 def _partition(n: int, k: int, d: int) -> Partition:
     padded = -(-k // 8) * 8
     reals, whole = np.zeros((d + 2) * padded + n), np.zeros(k + 2 * n, np.int64)
-    centers, masses, charges, margins = np.split(reals, np.array([d, d + 1, d + 2]) * padded)
-    charges[k:] = np.nan  # No comparison favours the padding.
-    return Partition(reals, whole, centers.reshape(d, padded), masses, charges, margins, *np.split(whole, [k, k + n]))
+    centers, cluster_weights, join_factors, margins = np.split(reals, np.array([d, d + 1, d + 2]) * padded)
+    join_factors[k:] = np.nan  # No comparison favours the padding.
+    return Partition(
+        reals, whole, centers.reshape(d, padded), cluster_weights, join_factors, margins, *np.split(whole, [k, k + n])
+    )
 
 
 def search(
@@ -79,16 +81,21 @@ def _search(
 ) -> int:
     """`left`, given and returned, is how many more failures in a row are allowed."""
     if polish:
-        _measure(data, now)
+        _recompute(data, now)
         _descend(data, now, -np.inf)
         _keep(data, now, best)
     for draw in draws:
-        old, row = _spare_center(data, draw), _costly_row(data, draw[3])
+        old, row = _least_useful_center(data, draw), _costly_row(data, draw[3])
         other = _costly_row(data, draw[4])
-        row = other if _gap(data, now, other, now.labels[other]) > _gap(data, now, row, now.labels[row]) else row
-        cost = data.ends[-1]
+        row = (
+            other
+            if _squared_distance(data, now, other, now.labels[other])
+            > _squared_distance(data, now, row, now.labels[row])
+            else row
+        )
+        cost = data.cumulative_costs[-1]
         # The running change in cost may have lost its digits to an outlier, so a gain is measured afresh.
-        if _descend(data, now, _swap(data, now, old, row)) < -NOISE * cost and _measure(data, now) < cost:
+        if _descend(data, now, _swap(data, now, old, row)) < -NOISE * cost and _recompute(data, now) < cost:
             _keep(data, now, best)
             left = patience
         else:
@@ -100,22 +107,24 @@ def _search(
 
 
 @inline
-def _spare_center(data: Data, draw: HostArray) -> int:
+def _least_useful_center(data: Data, draw: HostArray) -> int:
     """The least useful of some centres: mostly of two, which keeps the search wide, and now and then of many."""
-    k = len(data.uses)
-    spare, first = int(draw[0] * k), int(draw[1] * k)
+    k = len(data.utilities)
+    chosen, first = int(draw[0] * k), int(draw[1] * k)
     for other in range(first, first + 1 + int(draw[2] ** 4 * k)):
-        spare = other % k if data.uses[other % k] < data.uses[spare] else spare
-    return spare
+        chosen = other % k if data.utilities[other % k] < data.utilities[chosen] else chosen
+    return chosen
 
 
 @inline
 def _costly_row(data: Data, draw: float) -> int:
     """A row drawn by its cost."""
-    low, high = 0, len(data.ends) - 1
+    low, high = 0, len(data.cumulative_costs) - 1
     while low < high:
         middle = (low + high) // 2
-        low, high = (low, middle) if data.ends[middle] > draw * data.ends[-1] else (middle + 1, high)
+        low, high = (
+            (low, middle) if data.cumulative_costs[middle] > draw * data.cumulative_costs[-1] else (middle + 1, high)
+        )
     return low
 
 
@@ -129,32 +138,32 @@ def _copy(source: Partition, target: Partition) -> None:
 
 @step
 def _keep(data: Data, now: Partition, best: Partition) -> None:
-    _measure(data, now)
+    _recompute(data, now)
     _copy(now, best)
     total = 0.0
-    for cluster in range(len(data.uses)):
-        data.uses[cluster] = 0
-    for i in range(len(data.ends)):
-        total += data.weights[i] * _gap(data, now, i, now.labels[i])
-        data.ends[i] = total
-        data.uses[now.labels[i]] += now.margins[i]
+    for cluster in range(len(data.utilities)):
+        data.utilities[cluster] = 0
+    for i in range(len(data.cumulative_costs)):
+        total += data.weights[i] * _squared_distance(data, now, i, now.labels[i])
+        data.cumulative_costs[i] = total
+        data.utilities[now.labels[i]] += now.margins[i]
 
 
 @step
-def _measure(data: Data, now: Partition) -> float:
+def _recompute(data: Data, now: Partition) -> float:
     """Work out the centres from the labels, and return the cost."""
     for cluster in range(len(now.sizes)):
-        now.sizes[cluster], now.masses[cluster], data.changed[cluster] = 0, 0.0, 0
+        now.sizes[cluster], now.cluster_weights[cluster], data.changed[cluster] = 0, 0.0, 0
     for i in range(len(now.labels)):
         _add(data, now, i, now.labels[i], data.weights[i], AT_FIRST)
     cost = 0.0
     for i in range(len(now.labels)):
-        cost += data.weights[i] * _gap(data, now, i, now.labels[i])
+        cost += data.weights[i] * _squared_distance(data, now, i, now.labels[i])
     return cost
 
 
 @inline
-def _gap(data: Data, now: Partition, i: int, cluster: int) -> float:
+def _squared_distance(data: Data, now: Partition, i: int, cluster: int) -> float:
     total = 0.0
     for j in range(data.points.shape[1]):
         difference = data.points[np.uint64(i), j] - now.centers[j, np.uint64(cluster)]
@@ -166,8 +175,12 @@ def _gap(data: Data, now: Partition, i: int, cluster: int) -> float:
 def _add(data: Data, now: Partition, i: int, cluster: int, weight: float, time: int) -> None:
     """Add a row to a cluster or, with a negative weight, take it out."""
     now.sizes[cluster] += 1 if weight > 0 else -1
-    mass = max(now.masses[cluster] + weight, 0.0) if now.sizes[cluster] else 0.0
-    now.masses[cluster], now.charges[cluster], data.changed[cluster] = mass, mass / (mass + data.typical), time
+    mass = max(now.cluster_weights[cluster] + weight, 0.0) if now.sizes[cluster] else 0.0
+    now.cluster_weights[cluster], now.join_factors[cluster], data.changed[cluster] = (
+        mass,
+        mass / (mass + data.typical),
+        time,
+    )
     share, alone = weight / mass if mass else 0.0, weight > 0 and now.sizes[cluster] == 1
     for j in range(data.points.shape[1]):
         value, center = data.points[i, j], now.centers[j, cluster]
@@ -175,30 +188,30 @@ def _add(data: Data, now: Partition, i: int, cluster: int, weight: float, time: 
 
 
 @inline
-def _saving(data: Data, now: Partition, i: int) -> float:
+def _leave_gain(data: Data, now: Partition, i: int) -> float:
     """How much its cluster's cost would fall without row i."""
-    weight, mass = data.weights[i], now.masses[now.labels[i]]
+    weight, mass = data.weights[i], now.cluster_weights[now.labels[i]]
     if now.sizes[now.labels[i]] == 1 or mass <= weight:
         return 0.0
-    return float(weight * mass / (mass - weight) * _gap(data, now, i, now.labels[i]))
+    return float(weight * mass / (mass - weight) * _squared_distance(data, now, i, now.labels[i]))
 
 
 @inline
-def _price(data: Data, now: Partition, i: int, cluster: int) -> float:
+def _join_cost(data: Data, now: Partition, i: int, cluster: int) -> float:
     """How much a cluster's cost would rise with row i."""
-    weight, mass = data.weights[i], now.masses[cluster]
-    return float(weight * mass / (mass + weight) * _gap(data, now, i, cluster))
+    weight, mass = data.weights[i], now.cluster_weights[cluster]
+    return float(weight * mass / (mass + weight) * _squared_distance(data, now, i, cluster))
 
 
 @inline
 def _move(data: Data, now: Partition, i: int, cluster: int, time: int) -> None:
     _add(data, now, i, now.labels[i], -data.weights[i], time)
     _add(data, now, i, cluster, data.weights[i], time)
-    now.rivals[i], now.labels[i] = now.labels[i], cluster
+    now.runners_up[i], now.labels[i] = now.labels[i], cluster
 
 
 @inline
-def _rival(data: Data, now: Partition, i: int) -> int:
+def _runner_up(data: Data, now: Partition, i: int) -> int:
     """The cheapest other cluster for row i to join."""
     d, padded = now.centers.shape
     prices, clusters = filled(np.inf, np.float64, 8), filled(0, np.int64, 8)
@@ -207,7 +220,7 @@ def _rival(data: Data, now: Partition, i: int) -> int:
         for j in range(d):
             differences = load(now.centers, j * padded + first, 8) - data.points[np.uint64(i), j]
             sums = multiply_add(differences, differences, sums)
-        numbers, sums = convert(lane_numbers(8), np.int64) + first, sums * load(now.charges, first, 8)
+        numbers, sums = convert(lane_numbers(8), np.int64) + first, sums * load(now.join_factors, first, 8)
         better = (sums < prices) & (numbers != now.labels[i])
         prices, clusters = where(better, sums, prices), where(better, numbers, clusters)
     return int(lowest(where(prices <= lowest(prices), clusters, padded)))
@@ -219,13 +232,13 @@ def _descend(data: Data, now: Partition, change: float) -> float:
     for time in range(1, MAX_PASSES):
         gain = 0.0
         for i in range(len(now.labels)):
-            if max(data.changed[np.uint64(now.labels[i])], data.changed[np.uint64(now.rivals[i])]) < time - 1:
+            if max(data.changed[np.uint64(now.labels[i])], data.changed[np.uint64(now.runners_up[i])]) < time - 1:
                 continue
-            now.rivals[i] = rival = _rival(data, now, i)
-            saving, price = _saving(data, now, i), _price(data, now, i, rival)
+            now.runners_up[i] = runner_up = _runner_up(data, now, i)
+            saving, price = _leave_gain(data, now, i), _join_cost(data, now, i, runner_up)
             now.margins[i] = abs(price - saving)
             if price < saving * (1 - NOISE):
-                _move(data, now, i, rival, time)
+                _move(data, now, i, runner_up, time)
                 gain += saving - price
         change -= gain
         if gain == 0 or (time > 1 and change > PATIENCE * gain):
@@ -241,11 +254,11 @@ def _swap(data: Data, now: Partition, cluster: int, row: int) -> float:
         data.changed[other] = -1
     for i in range(len(now.labels)):
         if now.labels[i] == cluster:
-            change += _price(data, now, i, now.rivals[i]) - _saving(data, now, i)
-            _move(data, now, i, now.rivals[i], AT_FIRST)
-    change -= _saving(data, now, row)
+            change += _join_cost(data, now, i, now.runners_up[i]) - _leave_gain(data, now, i)
+            _move(data, now, i, now.runners_up[i], AT_FIRST)
+    change -= _leave_gain(data, now, row)
     _move(data, now, row, cluster, AT_FIRST)
     for i in range(len(now.labels)):
-        if i != row and _gap(data, now, i, cluster) < 2 * _gap(data, now, i, now.labels[i]):
-            now.rivals[i] = cluster
+        if i != row and _squared_distance(data, now, i, cluster) < 2 * _squared_distance(data, now, i, now.labels[i]):
+            now.runners_up[i] = cluster
     return change

@@ -1,6 +1,6 @@
 """The primitives that a job begins with. A first call also starts compiling those that usually follow, side by side.
 
-No kernel depends on the number of rows, so a rehearsal on two asks for just the kernels that the job will use.
+No kernel depends on the number of rows, so a dry run on two asks for just the kernels that the job will use.
 """
 
 from collections.abc import Hashable
@@ -22,7 +22,7 @@ from xpcluster._utils.arrays import Array
 
 
 def nearest(block: RawBlock, centers: Array, previous: Assignment | None = None) -> Assignment:
-    def rehearse() -> None:
+    def dry_run() -> None:
         few = _two_rows(block)
         labels = _nearest(few, centers).labels
         if block.cache_bytes:  # The call will be repeated, so this is Lloyd's iteration.
@@ -32,16 +32,16 @@ def nearest(block: RawBlock, centers: Array, previous: Assignment | None = None)
             own_distances(few, centers, labels)
 
     if previous is None:
-        compile_ahead(block.data, (_kind(block), len(centers) <= FEW_CENTERS, bool(block.cache_bytes)), rehearse)
+        compile_ahead(block.data, (_kind(block), len(centers) <= FEW_CENTERS, bool(block.cache_bytes)), dry_run)
     return _nearest(block, centers, previous)
 
 
 def distances(block: RawBlock, points: Array) -> Array:
-    def rehearse() -> None:
+    def dry_run() -> None:
         matrix = _distances(_two_rows(block), points[:2])
         swap_deltas(matrix, nearest_two(matrix), None, 2)
 
-    compile_ahead(block.data, (_kind(block), block.metric.term, block.distance_type), rehearse)
+    compile_ahead(block.data, (_kind(block), block.metric.term, block.distance_type), dry_run)
     return _distances(block, points)
 
 

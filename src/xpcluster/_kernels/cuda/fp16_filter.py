@@ -23,7 +23,7 @@ HALF_TINY = tl.constexpr(2.0**-14)  # The least normal float16.
 class Rounded(NamedTuple):
     """Points in float16."""
 
-    HALVES: Array  # Padded with zeros to DP features.
+    VALUES: Array  # Padded with zeros to DP features.
     BIAS: Array  # -|x|²/2.
     MOVED: Array  # How far rounding moved the point: negated if it was clamped.
 
@@ -56,7 +56,7 @@ def _round_tile(
         x = points(source, opened, d, D, FORM)
         x = (x - tl.load(FRAME + d, mask=d < D, other=0).to(x.dtype)[None, :]) * tl.load(FRAME + D).to(x.dtype)
         boxed = tl.minimum(tl.maximum(x, -BOX), BOX).to(tl.float32)
-        tl.store(out.HALVES + places.to(tl.int64)[:, None] * DP + d[None, :], boxed.to(tl.float16))
+        tl.store(out.VALUES + places.to(tl.int64)[:, None] * DP + d[None, :], boxed.to(tl.float16))
         rounded = boxed.to(tl.float16).to(tl.float32)
         squares += (rounded * rounded).to(tl.float64)
         lost += tl.sum((boxed - rounded) * (boxed - rounded), 1)
@@ -142,7 +142,7 @@ def _scores(
     """Against BK centres from k0 on. `whole` is the first BD features of the rows, and stays put if that is all."""
     d = tl.arange(0, BD)
     centers = tl.multiple_of(k0, BK) + tl.arange(0, BK)
-    center_places = rounded_centers.HALVES + centers[None, :] * DP + d[:, None]
+    center_places = rounded_centers.VALUES + centers[None, :] * DP + d[:, None]
     scores = tl.broadcast_to(tl.load(rounded_centers.BIAS + centers)[None, :], [whole.shape[0], BK])
     if BD == DP:
         scores = tl.dot(whole, tl.load(center_places), scores)
@@ -173,7 +173,7 @@ def screen(
     no index to carry through the loop.
     """
     rows, live = tile_rows(n, BM)
-    row_places = rounded_rows.HALVES + rows.to(tl.int64)[:, None] * DP + tl.arange(0, BD)[None, :]
+    row_places = rounded_rows.VALUES + rows.to(tl.int64)[:, None] * DP + tl.arange(0, BD)[None, :]
     whole = tl.load(row_places)
     by_lane = tl.full([BM, BK], -float("inf"), tl.float32)
     best = tl.full([BM], -float("inf"), tl.float32)
@@ -234,7 +234,7 @@ def decide(
         labels = favourites
         shortest = squared_distances(source, opened, CENTERS, labels, live, D, FORM, BX)
         norm, moved = -2 * tl.load(rounded_rows.BIAS + rows), tl.abs(tl.load(rounded_rows.MOVED + rows))
-        row_places = rounded_rows.HALVES + rows.to(tl.int64)[:, None] * DP + tl.arange(0, BD)[None, :]
+        row_places = rounded_rows.VALUES + rows.to(tl.int64)[:, None] * DP + tl.arange(0, BD)[None, :]
         ceilings = tl.where(live[:, None], k, tl.zeros([BM, BK], tl.int32))
         while tl.max(tl.max(ceilings, 1), 0) > 0:
             reach = tl.minimum(tl.sqrt(shortest) * tl.load(FRAME + D), ENDLESS).to(tl.float32)

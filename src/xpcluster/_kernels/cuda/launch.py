@@ -40,7 +40,7 @@ class Card:
         """`driver` is the newest CUDA that the driver can run, such as 12080 for 12.8."""
         self.capability, self.shared_bytes, self.processors, self.driver = capability, shared_bytes, processors, driver
         self.assembler = _assembler_for(capability, driver)
-        self.rehearsed: set[Hashable] = set()
+        self.compiled_ahead: set[Hashable] = set()
         self._compilers = ThreadPoolExecutor(thread_name_prefix="xpcluster-compiler")
         self._compiled: dict[Hashable, Future[Compiled]] = {}
         self._loaded: dict[Future[Compiled], Run] = {}
@@ -195,8 +195,8 @@ def launch(kernel: Any, programs: Programs, *args: Any, **options: Any) -> None:
 def compile_ahead(beside: Array, key: Hashable, calls: Callable[[], object]) -> None:
     """Start compiling, side by side, every kernel that `calls` launches, and run none. Once for each card and key."""
     card = card_of(beside)
-    if key not in card.rehearsed and not _compiling_only.get():
-        card.rehearsed.add(key)
+    if key not in card.compiled_ahead and not _compiling_only.get():
+        card.compiled_ahead.add(key)
         token = _compiling_only.set(True)
         try:
             calls()

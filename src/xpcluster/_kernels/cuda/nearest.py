@@ -106,7 +106,7 @@ def _label(block: RawBlock, kept: Rounded | None, centers: Array, cache: Cache, 
 def _decide(
     block: RawBlock, rows: Rounded, centers: Array, cache: Cache, labels: Array, close: tuple[Array, Array]
 ) -> None:
-    (source, form), width = source_of(block), rows.HALVES.shape[1]
+    (source, form), width = source_of(block), rows.VALUES.shape[1]
     args = source, cache.frame, centers, rows, cache.centers, cache.greatest, labels, *close, centers.shape[0]
     # Small tiles, since three tiles of centre indices live in registers beside the scores.
     tiles = {"BM": 64, "BK": 32, "BD": feature_step(width), "BX": min(width, 32), "num_stages": 2}

@@ -17,7 +17,7 @@ from xpcluster._utils.arrays import Array, beside
 NO_LENGTH = tl.constexpr(transform.NO_LENGTH)
 
 # The bits of FORM, which say at compile time what reading a row involves.
-STRIDED, SCALED, CENTERED, UNIT, BLANKS, NARROW = (tl.constexpr(1 << bit) for bit in range(6))
+STRIDED, SCALED, CENTERED, UNIT, ZERO_ROWS, NARROW = (tl.constexpr(1 << bit) for bit in range(6))
 
 
 class DeviceRows(NamedTuple):
@@ -45,7 +45,7 @@ def form_of(block: RawBlock) -> int:
         (SCALED, block.transform.scale is not None),
         (CENTERED, block.metric.centered),
         (UNIT, block.metric.unit),
-        (BLANKS, block.transform.blanks),
+        (ZERO_ROWS, block.transform.zero_rows),
         (NARROW, block.float_type == np.float32),
     )
     return sum(bit.value for bit, holds in traits if holds)
@@ -72,7 +72,7 @@ def plain(POINTS: tl.tensor) -> tl.tuple:
 def stored(source: tl.tuple, rows: tl.tensor, d: tl.tensor, D: tl.constexpr, FORM: tl.constexpr) -> tl.tensor:
     """Features d of the rows, shifted and scaled; 0 past the end. float32 if that is exact, and else float64."""
     X, AFFINE, row_stride, column_stride = source
-    WIDTH: tl.constexpr = D - 1 if BLANKS & FORM else D
+    WIDTH: tl.constexpr = D - 1 if ZERO_ROWS & FORM else D
     if STRIDED & FORM:
         places = rows.to(tl.int64)[:, None] * row_stride + d.to(tl.int64)[None, :] * column_stride
     else:
@@ -96,7 +96,7 @@ def _centered(
 ) -> tl.tensor:
     x = stored(source, rows, d, D, FORM)
     if CENTERED & FORM:
-        WIDTH: tl.constexpr = D - 1 if BLANKS & FORM else D
+        WIDTH: tl.constexpr = D - 1 if ZERO_ROWS & FORM else D
         x = tl.where((d < WIDTH)[None, :], x - pivot[:, None] - mean[:, None], 0)
     return x
 
@@ -112,14 +112,14 @@ def open_rows(source: tl.tuple, rows: tl.tensor, D: tl.constexpr, FORM: tl.const
         total = mean
         for d0 in range(0, D, BD):
             total += tl.sum(_centered(source, rows, d0 + tl.arange(0, BD), pivot, mean, D, FORM), 1)
-        mean = total / (D - 1 if BLANKS & FORM else D)
+        mean = total / (D - 1 if ZERO_ROWS & FORM else D)
     if UNIT & FORM:
         squares = tl.zeros(rows.shape, tl.float64)
         for d0 in range(0, D, BD):
             x = _centered(source, rows, d0 + tl.arange(0, BD), pivot, mean, D, FORM)
             squares += tl.sum(x * x, 1)
-        blank = squares <= tl.full([], NO_LENGTH, tl.float64)
-        factor = tl.where(blank, 0, 1 / tl.sqrt(tl.where(blank, 1, squares)))
+        zero = squares <= tl.full([], NO_LENGTH, tl.float64)
+        factor = tl.where(zero, 0, 1 / tl.sqrt(tl.where(zero, 1, squares)))
     return rows, pivot, mean, factor
 
 
@@ -130,7 +130,7 @@ def points(source: tl.tuple, opened: tl.tuple, d: tl.tensor, D: tl.constexpr, FO
     x = _centered(source, rows, d, pivot, mean, D, FORM)
     if UNIT & FORM:
         x *= factor[:, None]
-    if BLANKS & FORM:
+    if ZERO_ROWS & FORM:
         x = tl.where((d == D - 1)[None, :] & (factor == 0)[:, None], 1, x)
     return x
 

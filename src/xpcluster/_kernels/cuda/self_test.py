@@ -1,4 +1,4 @@
-"""Have a card prove the tuned kernels on a tiny case, against the portable ones on the host.
+"""Test the tuned kernels on a card: a tiny case, against the portable ones on the host.
 
 A pass is recorded in Triton's cache, and holds for that card, driver, and those versions of Triton and the kernels.
 """
@@ -32,7 +32,7 @@ def family(width: int, k: int) -> tuple[bool, ...]:
     return width > DIRECT_WIDTH, width >= MIN_WIDTH, feature_step(padded) < padded, k <= FEW_CENTERS
 
 
-def prove(xp: Any, name: str, width: int, k: int) -> None:
+def self_test(xp: Any, name: str, width: int, k: int) -> None:
     """Raise an error unless the kernels compile, load and agree on the current card, whose name is given.
 
     The case has the width and k of the job that is waiting, so that what is compiled here serves that too.
