@@ -43,12 +43,12 @@ with tempfile.TemporaryDirectory() as scratch:
             sys.exit(code)
 
     pip = programs / "python", "-m", "pip", "--quiet"
-    for name in ("tests", "examples"):
+    for name in ("tests", "examples", "ci"):
         shutil.copytree(ROOT / name, folder / name)
     run(sys.argv[1] if sys.argv[1:] else sys.executable, "-m", "venv", "env")
     run(*pip, "wheel", "--no-deps", ROOT)
     run(*pip, "install", *folder.glob("*.whl"), *OLDEST, *TOOLS)
-    run(programs / "xpcluster", "examples/customers.xlsx")
+    run(programs / "python", "ci/smoke.py")
     tests = [folder / "tests" / name for name in TESTS]
     run(programs / "python", "-m", "pytest", "--quiet", "-n", "2", "--dist", "loadgroup", "-k", LEFT_OUT, *tests)
     run(*pip, "install", "--no-deps", "--force-reinstall", f"git+{ROOT.as_uri()}")

@@ -59,8 +59,8 @@ def fake_cupy(monkeypatch):
     return cupy
 
 
-def wanted(data, meetings, limit=None, k=100, metric="euclidean"):
-    return placement._wants_gpu(data, placement.Demand("auto", limit, k, meetings, Needs(), METRICS[metric]))
+def wanted(data, distances_per_row, limit=None, k=100, metric="euclidean"):
+    return placement._wants_gpu(data, placement.Job("auto", limit, k, distances_per_row, Needs(), METRICS[metric]))
 
 
 @pytest.mark.skipif(HAS_GPU, reason="a GPU is here")

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from xpcluster._data.blocks import Block
 from xpcluster._kernels import portable
+from xpcluster._kernels.cpu import direct
 from xpcluster._kernels.metrics import METRICS
 from xpcluster._kernels.raw_block import RawBlock
 from xpcluster._kernels.results import OFFSETS, SQUARES_TRAFFIC, WEIGHT_TRAFFIC, Brackets, NearestTwo
@@ -100,11 +101,9 @@ def test_cpu_nearest_is_exact_for_any_shape_and_cache(seed, kind, n, d, k, dtype
 @pytest.mark.parametrize(("n", "d", "k"), [(1, 1, 1), (15, 2, 2), (700, 3, 7), (333, 1, 33), (90, 70, 256)])
 @pytest.mark.parametrize(("dtype", "order"), [("f4", "C"), ("f8", "C"), ("f4", "F")])
 def test_the_cpus_direct_kernel_is_exact(rng, kind, n, d, k, dtype, order):
-    from xpcluster._kernels.cpu.direct import label_directly
-
     X = np.asarray(awkward_rows(kind, rng, n, d), dtype, order)
     centers = X[rng.choice(n, k)].astype(float)
-    labels = label_directly(block_on(Backend("numba"), X), centers)
+    labels = direct.label_directly(block_on(Backend("numba"), X), centers)
     reference.assert_nearest(X, centers, labels)
     if kind == "ties":
         np.testing.assert_array_equal(labels, reference.distances(X, centers, "sqeuclidean").argmin(axis=1))
@@ -312,11 +311,41 @@ def test_tuned_kernels_read_every_form_as_the_portable_ones_do(tuned, rng, form)
     assert (np.abs(found - exact) <= 1e-12 * np.abs(exact).max(axis=0)).all()
 
 
+LAYOUTS = {
+    "C": lambda X: X,
+    "Fortran": np.asfortranarray,
+    "some columns": lambda X: np.tile(X, 2)[:, : X.shape[1]],
+    "backwards": lambda X: np.repeat(X[::-1, ::-1], 2, axis=1)[::-1, ::-2],
+    "unaligned": lambda X: np.frombuffer(b"0" + X.tobytes(), X.dtype, offset=1).reshape(X.shape),
+    "a field": lambda X: np.rec.fromarrays([np.zeros(X.shape, bool), X])["f1"],
+}
+
+
+@settings(max_examples=400)
+@given(
+    st.integers(0, 2**32), st.integers(1, 70), st.integers(1, 40), st.sampled_from("?bBhHiIqQefd"),
+    st.sampled_from(list(LAYOUTS)), st.sampled_from(["sqeuclidean", "cosine", "correlation"]), st.booleans(),
+)  # fmt: skip
+def test_the_cpu_stages_every_type_layout_and_transform(seed, n, d, dtype, layout, metric, scaled):
+    rng, kind, cpu = np.random.default_rng(seed), np.dtype(dtype).kind, Backend("numba").kernels
+    if kind in "iu":
+        X = rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, (n, d), dtype, endpoint=True)
+    else:
+        X = rng.random((n, d)) < 0.5 if kind == "b" else (100 * rng.standard_normal((n, d))).astype(dtype)
+    affine = (rng.random(d), rng.uniform(1, 2, d)) if scaled else (None, None)
+    transform = Transform(METRICS[metric], *affine, zero_rows=metric != "sqeuclidean")
+    points, block = transform.apply(X), RawBlock(LAYOUTS[layout](X), None, 0, transform, ROOMY, 0)
+    size = np.abs(points).max()
+    each_alone = cpu.group_sum(block, np.zeros_like(points), np.arange(n, dtype=np.int32), None)
+    np.testing.assert_allclose(each_alone[:, OFFSETS:], points, atol=1e-13 * size)
+    centers = points[rng.integers(n, size=5)] + size * rng.random((5, block.width))
+    reference.assert_nearest(points, centers, direct.label_directly(block, centers))
+    assert cpu.magnitudes(block)[1] == np.abs(X.astype(float)).max()
+
+
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in ("tiny", "outliers")])
 @pytest.mark.parametrize(("d", "k"), [(1, 2), (3, 7), (9, 64)])
 def test_the_direct_kernel_is_exact_in_float32_too(rng, monkeypatch, kind, d, k):
-    from xpcluster._kernels.cpu import direct
-
     monkeypatch.setattr(direct, "NARROW_WORK", 0)
     monkeypatch.setattr(direct, "NARROW_REACH", np.inf)
     X = awkward_rows(kind, rng, 3000, d).astype(np.float32)

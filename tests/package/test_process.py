@@ -2,36 +2,19 @@
 
 import os
 import re
-import shutil
 import subprocess
 import sys
-import textwrap
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import posix, python
 
 import xpcluster
 from xpcluster import KMeans, KMedoids, silhouette_samples
-from xpcluster._kernels.cpu.threads import thread_count
-
-PACKAGE = Path(xpcluster.__file__).parent
-posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX")
-
-
-def python(code, **environment):
-    done = subprocess.run(
-        [sys.executable, "-c", textwrap.dedent(code)],
-        env=os.environ | {"XPCLUSTER_BACKEND": "numpy"} | environment,
-        capture_output=True,
-        text=True,
-        timeout=300,
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout.strip()
+from xpcluster._kernels.cpu import threads
 
 
 def peak_bytes(call):
@@ -119,12 +102,28 @@ def test_threads_can_fit_at_once(rng):
         assert list(pool.map(fit, range(3))) == [fit(seed) for seed in range(3)]
 
 
-def test_threads_follow_the_environment_and_affinity(monkeypatch):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda process: {0, 2, 4}, raising=False)
+@pytest.mark.parametrize(
+    ("files", "count"),
+    [
+        ({}, 4),
+        ({"cpu.max": "max 100000\n"}, 4),
+        ({"cpu.max": "150000 100000\n"}, 2),
+        ({"cpu.max": "5000 100000\n"}, 1),
+        ({"cpu.max": "900000 100000\n"}, 4),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 4),
+        ({"cpu/cpu.cfs_quota_us": "300000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 3),
+    ],
+)
+def test_threads_follow_the_affinity_the_containers_quota_and_the_environment(monkeypatch, tmp_path, files, count):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(threads, "CGROUP", tmp_path)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: {0, 2, 4, 6}, raising=False)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    assert thread_count() == 3
+    assert threads.thread_count() == count
     monkeypatch.setenv("OMP_NUM_THREADS", "7,2")
-    assert thread_count() == 7
+    assert threads.thread_count() == 7
 
 
 @posix
@@ -144,69 +143,9 @@ def test_ctrl_c_stops_a_long_pass():
 
 
 def test_importing_starts_nothing_heavy():
-    heavy = {"numba", "cupy", "triton", "sklearn", "scipy", "tqdm"}
+    heavy = {"numba", "llvmlite", "cupy", "triton", "sklearn", "scipy", "tqdm"}
     code = f"import sys, xpcluster; print(sorted({heavy} & set(sys.modules)))"
     assert python(code) == "[]"
-
-
-def test_the_kernels_need_no_particular_instructions(tmp_path):
-    """The form of the products that other processors get, compiled for the plainest processor of this kind."""
-    code = """
-    import numpy as np, xpcluster as xc
-    from xpcluster._kernels.cpu import vectors
-    vectors.X86 = False
-    X = np.random.default_rng(0).random((3000, 45), np.float32)
-    for k in (7, 90):
-        model = xc.KMeans(k, init=X[:k], max_iter=3).fit(X)
-        squares = ((X[:, None] - model.cluster_centers_.astype(float)) ** 2).sum(axis=2)
-        print((squares.argmin(axis=1) == model.labels_).all())
-    """
-    assert python(code, NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=str(tmp_path)) == "True\nTrue"
-
-
-MAGNITUDES = """
-import numpy as np
-from xpcluster._kernels import cpu, raw_block, transform
-print(cpu.magnitudes(raw_block.RawBlock(np.array([[2.0, -3]]), None, 0, transform.Transform(), 1000, 0)))
-print(sum(cpu.rowwise._extremes.stats.cache_hits.values()))
-"""
-
-
-@pytest.fixture
-def installed(tmp_path):
-    """The folder of the CPU kernels, in a copy of the package."""
-    shutil.copytree(PACKAGE, tmp_path / "xpcluster", ignore=shutil.ignore_patterns("__pycache__"))
-    return tmp_path / "xpcluster" / "_kernels" / "cpu"
-
-
-@posix
-def test_compiled_code_is_cached_and_an_unwritable_install_still_works(installed, tmp_path):
-    # Files in the place of folders cannot be written into, even by root.
-    (installed / "__pycache__").touch()
-    (tmp_path / "file").touch()
-    for home, hits in (("file", 0), ("cache", 0), ("cache", 1)):
-        places = dict.fromkeys(("HOME", "XDG_CACHE_HOME"), str(tmp_path / home))
-        assert python(MAGNITUDES, PYTHONPATH=str(tmp_path), NUMBA_CACHE_DIR="", **places) == f"(2.0, 3.0)\n{hits}"
-
-
-def test_machine_code_is_not_used_once_any_source_has_changed_or_its_file_is_damaged(installed, tmp_path):
-    def hits():
-        found, count = python(MAGNITUDES, PYTHONPATH=str(tmp_path), NUMBA_CACHE_DIR="").splitlines()
-        assert found == "(2.0, 3.0)"
-        return int(count)
-
-    assert hits() == 0
-    for path in installed.glob("*.py"):  # An upgrade that renames a type, and keeps the files' dates.
-        dates = path.stat().st_atime_ns, path.stat().st_mtime_ns
-        path.write_bytes(re.sub(rb"\bDirect\b", b"InPlace", path.read_bytes()))
-        os.utime(path, ns=dates)
-    assert hits() == 0
-    (code,) = installed.glob("__pycache__/*/*_extremes*")  # The old code has gone.
-    whole = code.read_bytes()
-    for damaged in (b"", whole[:2000] + bytes(8) + whole[2008:]):
-        code.write_bytes(damaged)
-        assert hits() == 0
-    assert hits() == 1
 
 
 def test_a_long_fit_shows_progress_on_a_terminal_only(rng, monkeypatch, capsys):

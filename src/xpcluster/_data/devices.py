@@ -66,12 +66,12 @@ def backends() -> Backends:
 
     A GPU is tried out. The first time on a machine, that compiles for some seconds.
     """
+    from xpcluster._kernels.aot.targets import host_level
     from xpcluster._kernels.cpu.threads import thread_count
 
     reason = _portable_on_request()
-    host = Backend(
-        True, f"{platform.machine()} CPU, {thread_count()} threads", "portable" if reason else "numba", reason
-    )
+    processor = f"{platform.machine()} CPU ({host_level()}), {thread_count()} threads"
+    host = Backend(True, processor, "portable" if reason else "numba", reason)
     if reason := why_no_gpu():
         return Backends(numpy=host, cupy=Backend(False, None, None, reason))
     try:

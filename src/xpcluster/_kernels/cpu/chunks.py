@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from xpcluster._kernels.cpu.jit import inline, step
+from xpcluster._kernels.aot.declarations import Array1, Array2, Array3, Real, inline, step
 from xpcluster._kernels.cpu.lists import LIST_PADDING, append, pad, trim
 from xpcluster._kernels.cpu.packed_centers import PackedCenters
 from xpcluster._kernels.cpu.quantize import FAR
@@ -23,16 +23,16 @@ BATCH = 64  # Rows whose partial sums are held before they are added up.
 class Bounds(NamedTuple):
     """By chunk. Rows are the last axis, so that vectors run across rows however few the groups are."""
 
-    upper: HostArray
-    lower: HostArray  # [chunk, group, row]
+    upper: Array2[np.uint16]
+    lower: Array3[np.uint16]  # [chunk, group, row]
 
 
 class QuantizedRows(NamedTuple):
     """Rows on the grid, by chunk."""
 
-    values: HostArray  # Row after row, each of an even length, and a vector of room after the last.
-    pairs: HostArray  # The same memory as int32.
-    half_norm: HostArray  # The lowest bit is set for a row outside the ball.
+    values: Array2[np.int16]  # Row after row, each of an even length, and a vector of room after the last.
+    pairs: Array2[np.int32]  # The same memory as int32.
+    half_norm: Array2[np.int32]  # The lowest bit is set for a row outside the ball.
 
 
 class Chunk(NamedTuple):
@@ -46,16 +46,18 @@ class Chunk(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    unsure: HostArray
-    visitors: HostArray
-    best: HostArray  # The least distance so far, its slot and the next distance in its group: 16, 32 and 16 bits.
-    own: HostArray  # For each unsure row, the distance to the centre that it had.
-    found: HostArray  # What each visitor found, in the form of `best`.
-    parts: HostArray
-    coming: HostArray  # The addresses of the next 16 rows.
-    tile: HostArray  # [pair of features, row]
-    point: HostArray  # The same memory as int16, for one quantized row.
-    stage: HostArray
+    unsure: Array1[np.uint16]
+    visitors: Array1[np.uint16]
+    best: Array1[
+        np.uint64
+    ]  # The least distance so far, its slot and the next distance in its group: 16, 32 and 16 bits.
+    own: Array1[np.uint16]  # For each unsure row, the distance to the centre that it had.
+    found: Array1[np.uint64]  # What each visitor found, in the form of `best`.
+    parts: Array1[np.int32]
+    coming: Array1[np.int64]  # The addresses of the next 16 rows.
+    tile: Array2[np.int32]  # [pair of features, row]
+    point: Array1[np.int16]  # The same memory as int16, for one quantized row.
+    stage: Array1[Real]
 
 
 def empty_bounds(chunks: int, size: int, groups: int) -> Bounds:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from xpcluster._kernels.aot.declarations import step
 from xpcluster._kernels.cpu.chunks import Chunk, Scratch
-from xpcluster._kernels.cpu.jit import step
 from xpcluster._kernels.cpu.packed_centers import LANES, PackedCenters, keys_of_one, panels_in
 from xpcluster._kernels.cpu.quantize import (
     FAR,
@@ -14,8 +14,8 @@ from xpcluster._kernels.cpu.quantize import (
     steps_above,
     steps_below,
 )
-from xpcluster._kernels.cpu.row_reader import HostRows, fetch, squared_distance
-from xpcluster._kernels.cpu.vectors import convert, store, total
+from xpcluster._kernels.cpu.row_reader import HostRows, squared_distance
+from xpcluster._kernels.cpu.vectors import convert, fetch, store, total
 
 
 @step
@@ -24,7 +24,7 @@ def decide(source: HostRows, chunk: Chunk, count: int, packed: PackedCenters, gr
     lower, floors = chunk.lower, scratch.parts
     for entry in range(count):
         r = scratch.unsure[entry]
-        row, label = fetch(source, chunk.first + r, scratch.stage), chunk.labels[r]
+        row, label = fetch(source, chunk.first + r, 1, scratch.stage), chunk.labels[r]
         norm = np.int64(total(convert(quantize(row, grid, scratch.point, 0), np.uint64)))
         half_norm = norm >> 1 if norm <= grid.inner else quantize_clamped(row, grid, scratch.point, 0)[0]
         shortest = squared_distance(row, packed.exact[label])

@@ -2,10 +2,9 @@
 
 import numpy as np
 
+from xpcluster._kernels.aot.declarations import FLOATS, Array1, Array2, Array3, Distance, parallel_kernel
 from xpcluster._kernels.cpu import threads
-from xpcluster._kernels.cpu.jit import kernel
-from xpcluster._kernels.cpu.row_reader import HostRows, read_only, source_of, weights_of
-from xpcluster._kernels.cpu.threads import take, turn
+from xpcluster._kernels.cpu.row_reader import HostRows, source_of, weights_of
 from xpcluster._kernels.cpu.tiles import TILE_ROWS, Measure, measure_for, measure_rows, panels_of, tile_work
 from xpcluster._kernels.cpu.vectors import convert, gather, lane_numbers, load, multiply_add, store
 from xpcluster._kernels.raw_block import RawBlock
@@ -19,8 +18,8 @@ MAX_PARTS = 32
 def distances(block: RawBlock, points: HostArray, lower: bool = False) -> HostArray:
     source, panels = source_of(block), panels_of(block, points)
     out = np.empty((len(block), len(points)), panels.dtype)
-    job = lambda tickets: _distances(source, measure_for(block, panels), lower, tickets, out)  # noqa: E731
-    threads.share(job, -(-len(block) // TILE_ROWS), tile_work(panels))
+    kernel, tiles = _distances[block.float_type, panels.dtype], -(-len(block) // TILE_ROWS)
+    threads.share(kernel, tiles, tile_work(panels), lambda: (source, measure_for(block, panels), lower, out))
     return out
 
 
@@ -28,33 +27,26 @@ def distance_matrix(block: RawBlock) -> HostArray:
     mirrored, n = block.width >= MIRROR_WIDTH, len(block)
     out = distances(block, block.data if block.transform.plain else block.points(), lower=mirrored)
     if mirrored:
-        threads.share(lambda tickets: _mirror(tickets, out), -(-n // TILE_ROWS), 32 * TILE_ROWS * n)
+        threads.share(_mirror[out.dtype], -(-n // TILE_ROWS), 32 * TILE_ROWS * n, lambda: (out,))
     return out
 
 
-@kernel
-def _distances(source: HostRows, how: Measure, lower: bool, tickets: HostArray, out: HostArray) -> None:
+@parallel_kernel(Real=FLOATS, Distance=FLOATS)
+def _distances(tile: int, source: HostRows, how: Measure, lower: bool, out: Array2[Distance]) -> None:
     """With `lower`, only up to the diagonal's tile."""
-    for _ in turn(tickets):
-        first = take(tickets) * TILE_ROWS
-        if first < 0:
-            return
-        columns = min(first + TILE_ROWS, out.shape[1]) if lower else out.shape[1]
-        measure_rows(source, first, how, out[first : first + TILE_ROWS], columns)
+    first = tile * TILE_ROWS
+    columns = min(first + TILE_ROWS, out.shape[1]) if lower else out.shape[1]
+    measure_rows(source, first, how, out[first : first + TILE_ROWS], columns)
 
 
-@kernel
-def _mirror(tickets: HostArray, matrix: HostArray) -> None:
+@parallel_kernel(Distance=FLOATS)
+def _mirror(tile: int, matrix: Array2[Distance]) -> None:
     """Copy the tiles below the diagonal to those above, one tile at a time so that both stay in the cache."""
-    n = np.uint64(len(matrix))
-    for _ in turn(tickets):
-        first = take(tickets) * TILE_ROWS
-        if first < 0:
-            return
-        for left in range(first + TILE_ROWS, len(matrix), TILE_ROWS):
-            for i in range(np.uint64(first), np.uint64(first + TILE_ROWS)):
-                for j in range(np.uint64(left), min(np.uint64(left + TILE_ROWS), n)):
-                    matrix[i, j] = matrix[j, i]
+    n, first = np.uint64(len(matrix)), tile * TILE_ROWS
+    for left in range(first + TILE_ROWS, len(matrix), TILE_ROWS):
+        for i in range(np.uint64(first), np.uint64(first + TILE_ROWS)):
+            for j in range(np.uint64(left), min(np.uint64(left + TILE_ROWS), n)):
+                matrix[i, j] = matrix[j, i]
 
 
 def group_distances(
@@ -65,48 +57,45 @@ def group_distances(
     tiles, width = -(-n // TILE_ROWS), -(-m // 16) * 16
     parts = max(1, min(tiles, n // (8 * k), MAX_PARTS, block.scratch // (16 * k * width)))
     by_part, by_row = np.zeros((parts, k, width)), np.zeros((k if mirror else 0, n))
-    rows = read_only(labels), weights_of(block.weights)
-    columns = (read_only(mirror.labels), weights_of(mirror.weights)) if mirror else (rows[0][:0], weights_of(None))
+    rows = labels, weights_of(block.weights)
+    columns = (mirror.labels, weights_of(mirror.weights)) if mirror else (labels[:0], weights_of(None))
 
-    def job(tickets: HostArray) -> None:
+    def arguments() -> tuple[object, ...]:
         found = np.zeros((TILE_ROWS, width + 16), panels.dtype)  # The extra line keeps a column out of one cache set.
-        _group_distances(source, measure_for(block, panels), m, *rows, *columns, tickets, found, by_part, by_row)
+        return source, measure_for(block, panels), m, *rows, *columns, found, by_part, by_row
 
-    threads.share(job, parts, tile_work(panels) * tiles // parts)
+    threads.share(
+        _group_distances[block.float_type, panels.dtype], parts, tile_work(panels) * tiles // parts, arguments
+    )
     return np.add.reduce(by_part)[:, :m], by_row if mirror else None
 
 
-@kernel
+@parallel_kernel(Real=FLOATS, Distance=FLOATS)
 def _group_distances(
+    part: int,
     source: HostRows,
     how: Measure,
     m: int,
-    labels: HostArray,
-    weights: HostArray,
-    point_labels: HostArray,
-    point_weights: HostArray,
-    tickets: HostArray,
-    found: HostArray,
-    by_part: HostArray,
-    by_row: HostArray,
+    labels: Array1[np.int32],
+    weights: Array1[np.float64],
+    point_labels: Array1[np.int32],
+    point_weights: Array1[np.float64],
+    found: Array2[Distance],
+    by_part: Array3[np.float64],
+    by_row: Array2[np.float64],
 ) -> None:
-    n = len(labels)
-    for _ in turn(tickets):
-        part = take(tickets)
-        if part < 0:
-            return
-        end = n * (part + 1) // len(by_part)
-        for first in range(n * part // len(by_part), end, TILE_ROWS):
-            height = min(TILE_ROWS, end - first)
-            measure_rows(source, first, how, found[:height], m)
-            for r in range(height):
-                sums, weight = by_part[part, labels[first + r]], weights[first + r] if len(weights) else 1.0
-                for j in range(0, m, 16):
-                    store(sums, j, multiply_add(convert(load(found[r], j, 16), np.float64), weight, load(sums, j, 16)))
-            for j in range(len(point_labels)):
-                sums, weight = by_row[point_labels[j]][first:], point_weights[j] if len(point_weights) else 1.0
-                for r in range(0, height - 7, 8):
-                    column = convert(gather(found, (lane_numbers(8) + r) * found.shape[1] + j), np.float64)
-                    store(sums, r, multiply_add(column, weight, load(sums, r, 8)))
-                for r in range(height & -8, height):
-                    sums[r] += weight * found[r, j]
+    end = len(labels) * (part + 1) // len(by_part)
+    for first in range(len(labels) * part // len(by_part), end, TILE_ROWS):
+        height = min(TILE_ROWS, end - first)
+        measure_rows(source, first, how, found[:height], m)
+        for r in range(height):
+            sums, weight = by_part[part, labels[first + r]], weights[first + r] if len(weights) else 1.0
+            for j in range(0, m, 16):
+                store(sums, j, multiply_add(convert(load(found[r], j, 16), np.float64), weight, load(sums, j, 16)))
+        for j in range(len(point_labels)):
+            sums, weight = by_row[point_labels[j]][first:], point_weights[j] if len(point_weights) else 1.0
+            for r in range(0, height - 7, 8):
+                column = convert(gather(found, (lane_numbers(8) + r) * found.shape[1] + j), np.float64)
+                store(sums, r, multiply_add(column, weight, load(sums, r, 8)))
+            for r in range(height & -8, height):
+                sums[r] += weight * found[r, j]

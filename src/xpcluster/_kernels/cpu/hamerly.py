@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from xpcluster._kernels.aot.declarations import inline, step
 from xpcluster._kernels.cpu.chunks import Chunk, Scratch, ceilings
-from xpcluster._kernels.cpu.jit import inline, step
 from xpcluster._kernels.cpu.packed_centers import LANES, NO_CENTER, PackedCenters, add_pair
 from xpcluster._kernels.cpu.quantize import FAR, NORM_CAP, Grid, floor_distances, quantize
-from xpcluster._kernels.cpu.row_reader import AHEAD_BYTES, HostRows, extent, fetch, prefetch_row
+from xpcluster._kernels.cpu.row_reader import AHEAD_BYTES, HostRows, extent, prefetch_row
 from xpcluster._kernels.cpu.shuffles import transpose_into
 from xpcluster._kernels.cpu.vectors import (
     convert,
+    fetch,
     filled,
     greatest,
     lane,
@@ -63,7 +64,7 @@ def hamerly_filter(
             if not paced:
                 prefetch_row(source, chunk.first + unsure[np.uint64(min(at + i + ahead, count - 1))])
             r = unsure[np.uint64(at + i)]
-            quantize(fetch(source, chunk.first + r, stage), grid, chunk.values, 2 * pairs * (r if kept else i))
+            quantize(fetch(source, chunk.first + r, 1, stage), grid, chunk.values, 2 * pairs * (r if kept else i))
         places = rows if kept else least(lane_numbers(16), count - at - 1)
         transpose_into(tile, chunk.pairs, places * pairs, pairs)
         norms = _squared_norms(tile, pairs)

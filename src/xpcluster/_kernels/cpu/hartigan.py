@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xpcluster._kernels.cpu.jit import inline, kernel, step
+from xpcluster._kernels.aot.declarations import Array1, Array2, inline, kernel, step
 from xpcluster._kernels.cpu.threads import MAX_WORK
 from xpcluster._kernels.cpu.vectors import convert, filled, lane_numbers, load, lowest, multiply_add, where
 from xpcluster._utils.arrays import HostArray
@@ -22,24 +22,24 @@ AT_FIRST: int = np.int64(0)  # type: ignore[assignment]  # For a plain 0, Numba 
 class Partition(NamedTuple):
     """Views of two flat arrays, so that one is saved or restored by two copies."""
 
-    reals: HostArray
-    whole: HostArray
-    centers: HostArray  # [feature, cluster], padded to whole vectors.
-    cluster_weights: HostArray
-    join_factors: HostArray  # What a typical row pays for each unit of squared distance, to join each cluster.
-    margins: HostArray  # What each row would lose by going to its runner-up.
-    sizes: HostArray
-    labels: HostArray
-    runners_up: HostArray
+    reals: Array1[np.float64]
+    whole: Array1[np.int64]
+    centers: Array2[np.float64]  # [feature, cluster], padded to whole vectors.
+    cluster_weights: Array1[np.float64]
+    join_factors: Array1[np.float64]  # What a typical row pays for each unit of squared distance, to join each cluster.
+    margins: Array1[np.float64]  # What each row would lose by going to its runner-up.
+    sizes: Array1[np.int64]
+    labels: Array1[np.int64]
+    runners_up: Array1[np.int64]
 
 
 class Data(NamedTuple):
-    points: HostArray
-    weights: HostArray
+    points: Array2[np.float64]
+    weights: Array1[np.float64]
     typical: float  # The weight of a typical row.
-    changed: HostArray  # For each cluster, the last pass in which it changed.
-    cumulative_costs: HostArray  # The running total of the rows' costs, in the best partition.
-    utilities: HostArray  # What each of its clusters saves.
+    changed: Array1[np.int64]  # For each cluster, the last pass in which it changed.
+    cumulative_costs: Array1[np.float64]  # The running total of the rows' costs, in the best partition.
+    utilities: Array1[np.float64]  # What each of its clusters saves.
 
 
 def _partition(n: int, k: int, d: int) -> Partition:
@@ -59,7 +59,7 @@ def search(
     now, best = _partition(n, k, d), _partition(n, k, d)
     now.labels[:] = labels
     data = Data(
-        np.require(points, float, ["C", "W"]),
+        np.ascontiguousarray(points),
         weights,
         float(np.median(weights)),
         np.zeros(k, np.int64),
@@ -75,9 +75,9 @@ def search(
     return np.ascontiguousarray(best.centers[:, :k].T)
 
 
-@kernel
+@kernel()
 def _search(
-    data: Data, now: Partition, best: Partition, draws: HostArray, polish: bool, patience: int, left: int
+    data: Data, now: Partition, best: Partition, draws: Array2[np.float64], polish: bool, patience: int, left: int
 ) -> int:
     """`left`, given and returned, is how many more failures in a row are allowed."""
     if polish:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from xpcluster._kernels.aot.declarations import FLOATS, Array1, Array2, Array3, Real, parallel_kernel
 from xpcluster._kernels.cpu import threads
-from xpcluster._kernels.cpu.jit import kernel
-from xpcluster._kernels.cpu.row_reader import HostRows, fetch, source_of
-from xpcluster._kernels.cpu.threads import take, turn
+from xpcluster._kernels.cpu.row_reader import HostRows, source_of
+from xpcluster._kernels.cpu.vectors import fetch
 from xpcluster._kernels.raw_block import RawBlock
 from xpcluster._kernels.results import Brackets, Histogram
 from xpcluster._utils.arrays import HostArray
@@ -22,46 +22,38 @@ def group_histogram(
     found = Histogram(np.zeros(shape, np.int64), np.full(shape, np.inf), np.full(shape, -np.inf))
     work = VALUE_WORK * len(block) * block.width
     tasks = min(shape[0], max(threads.thread_count(), work // (8 * threads.MAX_WORK)))
-    known = (
-        source_of(block),
-        labels,
-        _ONCE if counts is None else counts,
-        Brackets(*map(np.ascontiguousarray, brackets)),
-    )
-    threads.share(
-        lambda tickets: _count(*known, tasks, tickets, np.empty(block.width, block.float_type), found),
-        tasks,
-        work // tasks + 1,
-    )
+    known = source_of(block), labels, _ONCE if counts is None else counts, *map(np.ascontiguousarray, brackets), *found
+    dtype = block.float_type
+    threads.share(_count[dtype], tasks, work // tasks + 1, lambda: (tasks, np.empty(block.width, dtype), *known))
     return found
 
 
-@kernel
+@parallel_kernel(Real=FLOATS)
 def _count(
-    source: HostRows,
-    labels: HostArray,
-    counts: HostArray,
-    brackets: Brackets,
+    task: int,
     tasks: int,
-    tickets: HostArray,
-    stage: HostArray,
-    found: Histogram,
+    stage: Array1[Real],
+    source: HostRows,
+    labels: Array1[np.int32],
+    times: Array1[np.int64],
+    low: Array2[np.float64],
+    high: Array2[np.float64],
+    origin: Array2[np.float64],
+    zoom: Array2[np.float64],
+    counts: Array3[np.int64],
+    least: Array3[np.float64],
+    greatest: Array3[np.float64],
 ) -> None:
-    k, _, bins = found.counts.shape
-    for _ in turn(tickets):
-        task = take(tickets)
-        if task < 0:
-            return
-        first, last = k * task // tasks, k * (task + 1) // tasks
-        for i in range(len(labels)):
-            group, count = np.uint32(labels[i]), counts[i] if len(counts) else 1
-            if not first <= group < last or count == 0:
-                continue
-            row = fetch(source, i, stage)
-            for j in range(len(row)):
-                value = np.float64(row[j])
-                if (brackets.low[group, j] <= value) & (value <= brackets.high[group, j]):
-                    place = (value - brackets.origin[group, j]) * brackets.zoom[group, j]
-                    at = group, j, np.uint32(min(max(place, 0.0), bins - 1.0))
-                    found.counts[at] += count
-                    found.least[at], found.greatest[at] = min(found.least[at], value), max(found.greatest[at], value)
+    k, _, bins = counts.shape
+    first, last = k * task // tasks, k * (task + 1) // tasks
+    for i in range(len(labels)):
+        group, count = np.uint32(labels[i]), times[i] if len(times) else 1
+        if not first <= group < last or count == 0:
+            continue
+        row = fetch(source, i, 1, stage)
+        for j in range(len(row)):
+            value = np.float64(row[j])
+            if (low[group, j] <= value) & (value <= high[group, j]):
+                at = group, j, np.uint32(min(max((value - origin[group, j]) * zoom[group, j], 0.0), bins - 1.0))
+                counts[at] += count
+                least[at], greatest[at] = min(least[at], value), max(greatest[at], value)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from xpcluster._kernels.cpu.jit import inline
+from xpcluster._kernels.aot.declarations import inline
 from xpcluster._kernels.cpu.vectors import bits, filled, load, store
 from xpcluster._utils.arrays import HostArray
 
@@ -13,6 +13,11 @@ LIST_PADDING = 16  # `append` writes whole vectors, so a list needs this many en
 _BITS = (np.arange(256)[:, None] >> np.arange(8)) & 1
 _SET_FIRST = np.ascontiguousarray(np.argsort(-_BITS, axis=1, stable=True), np.uint16)
 _SET_COUNT = _BITS.sum(axis=1).astype(np.uint8)
+
+
+def empty_list(most: int) -> HostArray:
+    """Return room for a list of up to so many rows."""
+    return np.empty(most + LIST_PADDING, np.uint16)
 
 
 @inline

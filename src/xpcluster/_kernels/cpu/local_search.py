@@ -4,38 +4,37 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xpcluster._kernels.cpu.jit import inline, kernel, step
-from xpcluster._kernels.cpu.lists import LIST_PADDING, append
-from xpcluster._kernels.cpu.matrices import BATCH, least_two_of, nearest_two, price_column, removal_losses
-from xpcluster._kernels.cpu.row_reader import read_only
+from xpcluster._kernels.aot.declarations import FLOATS, Array1, Array2, Distance, inline, kernel, step
+from xpcluster._kernels.cpu.lists import append, empty_list
+from xpcluster._kernels.cpu.matrices import BATCH, Assigned, least_two_of, nearest_two, price_column, removal_losses
 from xpcluster._kernels.cpu.vectors import least, load
 from xpcluster._utils.arrays import HostArray
 
 
 class _State(NamedTuple):
-    table: HostArray  # [slot, row]
-    weights: HostArray
-    medoids: HostArray
-    best: HostArray
-    costs: HostArray  # Now, and the best.
-    labels: HostArray
-    nears: HostArray
-    seconds: HostArray
-    losses: HostArray
-    deltas: HostArray
-    touched: HostArray
-    taken: HostArray  # Whether each candidate is a medoid.
+    table: Array2[Distance]  # [slot, row]
+    weights: Array1[np.float64]
+    medoids: Array1[np.int64]
+    best: Array1[np.int64]
+    costs: Array1[np.float64]  # Now, and the best.
+    labels: Array1[np.int32]
+    nears: Array1[Distance]
+    seconds: Array1[Distance]
+    losses: Array1[np.float64]
+    deltas: Array1[np.float64]
+    touched: Array1[np.uint16]
+    taken: Array1[np.bool_]  # Whether each candidate is a medoid.
 
 
 class LocalSearch:
     def __init__(self, table: HostArray, weights: HostArray, medoids: HostArray) -> None:
         two, k = nearest_two(table.T), len(medoids)
         costs = np.full(2, (weights * two.near).sum())
-        sums = np.empty(k + 1), np.empty(k + 1), np.empty(BATCH + LIST_PADDING, np.uint16)
+        sums = np.empty(k + 1), np.empty(k + 1), empty_list(BATCH)
         taken = np.zeros(len(weights), bool)
         taken[medoids] = True
         self._state = _State(
-            table.copy(), read_only(weights), medoids.copy(), medoids.copy(), costs, *two, *sums, taken
+            table.copy(), weights.copy(), medoids.astype(np.int64), medoids.astype(np.int64), costs, *two, *sums, taken
         )
 
     @property
@@ -57,17 +56,17 @@ class LocalSearch:
         the first would nearly always win, and no medoid would ever move far. `columns` and `allowances` have a row
         for each candidate.
         """
-        _offer(self._state, read_only(np.ascontiguousarray(columns)), first, np.ascontiguousarray(allowances))
+        _offer[columns.dtype](self._state, np.ascontiguousarray(columns), first, np.ascontiguousarray(allowances))
 
 
-@kernel
-def _offer(state: _State, columns: HostArray, first: int, allowances: HostArray) -> None:
-    k, two = len(state.medoids), (state.labels, state.nears, state.seconds)
-    removal_losses(*two, state.weights, state.losses)
+@kernel(Distance=FLOATS)
+def _offer(state: _State, columns: Array2[Distance], first: int, allowances: Array2[np.float64]) -> None:
+    k, rows = len(state.medoids), Assigned(state.labels, state.nears, state.seconds, state.weights)
+    removal_losses(rows, state.losses)
     state.costs[0] = _cost(state)
     for at in range(len(columns)):
         column, deltas = columns[at], state.deltas
-        price_column(column, 0, *two, state.weights, state.losses, state.touched, deltas)
+        price_column(column, rows, state.losses, state.touched, deltas)
         if deltas[k] >= 0 or state.taken[first + at]:
             continue
         own, far, far_excess = state.labels[first + at], 0, np.inf

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from xpcluster._kernels.cpu.jit import kernel
-from xpcluster._kernels.cpu.row_reader import plain
+from xpcluster._kernels.aot.declarations import Array2, kernel
 from xpcluster._kernels.results import (
     FIGURES,
     MAX_TRAFFIC,
@@ -17,20 +16,20 @@ from xpcluster._kernels.results import (
 )
 from xpcluster._utils.arrays import HostArray
 
+Table = Array2[np.float64]
+
 
 def group_moments(
     sums: HostArray, change: HostArray, anchors: HostArray, centers: HostArray, before: HostArray
 ) -> Moments:
     sums, means, figures = sums + change, np.empty(centers.shape), np.empty((FIGURES, len(centers)))
-    _moments(sums, means, figures, plain(anchors), plain(centers), plain(before))
+    _moments(np.ascontiguousarray(sums), means, figures, *map(np.ascontiguousarray, (anchors, centers, before)))
     figures[3] = change[:, WEIGHT_TRAFFIC]
     return Moments(sums, means, figures)
 
 
-@kernel
-def _moments(
-    sums: HostArray, means: HostArray, figures: HostArray, anchors: HostArray, centers: HostArray, before: HostArray
-) -> None:
+@kernel()
+def _moments(sums: Table, means: Table, figures: Table, anchors: Table, centers: Table, before: Table) -> None:
     for group in range(len(sums)):
         weight = sums[group, WEIGHT]
         inexact_weight = sums[group, WEIGHT_TRAFFIC] > MAX_TRAFFIC * weight

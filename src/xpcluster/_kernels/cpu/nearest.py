@@ -8,10 +8,10 @@ import numpy as np
 from xpcluster._kernels.cpu import threads
 from xpcluster._kernels.cpu.chunks import Bounds, QuantizedRows, empty_bounds, empty_quantized, empty_scratch
 from xpcluster._kernels.cpu.direct import label_directly
-from xpcluster._kernels.cpu.labeling import label_chunks
+from xpcluster._kernels.cpu.labeling import label_chunk
 from xpcluster._kernels.cpu.packed_centers import LANES, PackedCenters, empty_packed, pack, spatial_order
 from xpcluster._kernels.cpu.quantize import Grid, grid_for
-from xpcluster._kernels.cpu.row_reader import plain, source_of
+from xpcluster._kernels.cpu.row_reader import source_of
 from xpcluster._kernels.raw_block import RawBlock
 from xpcluster._kernels.results import Assignment
 from xpcluster._utils.arrays import HostArray
@@ -88,20 +88,17 @@ def nearest(block: RawBlock, centers: HostArray, previous: Assignment | None = N
     grid, packed, size, dtype = cache.grid, cache.packed, cache.chunk_rows, block.float_type
     warm, cache.warm = cache.warm, False
     labels = np.empty(len(block), np.int32)
-    pack(plain(centers), packed, grid, not warm)
+    pack[dtype](np.ascontiguousarray(centers), packed, grid, not warm)
     source, groups = source_of(block), len(packed.group_drift)
 
-    def label(tickets: HostArray) -> None:
+    def arguments() -> tuple[object, ...]:
         bounds = cache.bounds or empty_bounds(1, size, groups)
         quantized = cache.quantized, empty_quantized(1, size, block.width)
-        scratch, known = empty_scratch(size, block.width, dtype), before if warm else labels
-        label_chunks(
-            source, grid, packed, known, labels, bounds, *quantized, scratch, tickets, warm, groups > 1 or None
-        )
+        scratch = empty_scratch(size, block.width, dtype)
+        return source, grid, packed, before if warm else labels, labels, bounds, *quantized, scratch, warm
 
     most_threads = max(1, block.scratch // ((size - 15) * _scratch_row_bytes(block.width, groups)))
-    threads.share(
-        label, -(-len(block) // size), size * (ROW_WORK + len(centers) * (block.width + PAIR_WORK)), most_threads
-    )
+    work = size * (ROW_WORK + len(centers) * (block.width + PAIR_WORK))
+    threads.share(label_chunk[dtype], -(-len(block) // size), work, arguments, most_threads)
     cache.warm = True
     return Assignment(labels, None if cache.bounds is None else cache)

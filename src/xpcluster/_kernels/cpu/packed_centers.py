@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from xpcluster._kernels.cpu.jit import inline, kernel
+from xpcluster._kernels.aot.declarations import FLOATS, Array1, Array2, Array3, inline, kernel
 from xpcluster._kernels.cpu.quantize import FAR, RADIUS, Grid, quantize_clamped, steps_above
 from xpcluster._kernels.cpu.row_reader import squared_distance
 from xpcluster._kernels.cpu.shuffles import halves, neighbors
@@ -28,17 +28,17 @@ NO_CENTER = int(1.55 * RADIUS**2)  # The key of an unused lane: above any real o
 class PackedCenters(NamedTuple):
     """A slot is a centre's place among the lanes of all panels. A group is a run of panels that share a bound."""
 
-    exact: HostArray  # The centres in float64, by label.
-    label: HostArray  # By slot.
-    slot: HostArray  # By label.
+    exact: Array2[np.float64]  # The centres in float64, by label.
+    label: Array1[np.int32]  # By slot.
+    slot: Array1[np.int32]  # By label.
     group_shift: int  # A slot's group is `slot >> group_shift`.
-    negated: HostArray  # Minus each grid point, by slot, padded to whole vectors.
-    negated_pairs: HostArray  # The same memory as int32: two features to an entry.
-    pairs: HostArray  # Those entries as [panel, pair, lane].
-    half_norm: HostArray  # By slot.
-    margin: HostArray  # By slot: the grid's margin, or FAR for a centre outside its ball.
-    drift: HostArray  # The steps that each centre has moved since the bounds were set, by label.
-    group_drift: HostArray
+    negated: Array2[np.int16]  # Minus each grid point, by slot, padded to whole vectors.
+    negated_pairs: Array2[np.int32]  # The same memory as int32: two features to an entry.
+    pairs: Array3[np.int32]  # Those entries as [panel, pair, lane].
+    half_norm: Array1[np.int32]  # By slot.
+    margin: Array1[np.int32]  # By slot: the grid's margin, or FAR for a centre outside its ball.
+    drift: Array1[np.uint16]  # The steps that each centre has moved since the bounds were set, by label.
+    group_drift: Array1[np.uint16]
 
 
 def empty_packed(centers: HostArray, order: HostArray, group_shift: int) -> PackedCenters:
@@ -63,8 +63,8 @@ def empty_packed(centers: HostArray, order: HostArray, group_shift: int) -> Pack
     )
 
 
-@kernel
-def pack(centers: HostArray, packed: PackedCenters, grid: Grid, fresh: bool) -> None:
+@kernel(Real=FLOATS)
+def pack(centers: Array2[np.float64], packed: PackedCenters, grid: Grid, fresh: bool) -> None:
     """Put the centres on the grid, and note how far each has moved."""
     for group in range(len(packed.group_drift)):
         packed.group_drift[group] = 0

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from xpcluster._kernels.cpu.jit import inline, step
+from xpcluster._kernels.aot.declarations import Array1, Real, inline, step
 from xpcluster._kernels.cpu.row_reader import squared_distance
 from xpcluster._kernels.cpu.vectors import (
     convert,
@@ -41,7 +41,7 @@ _ROUNDER_BITS = int(_ROUNDER.view(np.int32))
 
 
 class Grid(NamedTuple):
-    origin: HostArray  # Padded with zeros to whole vectors.
+    origin: Array1[Real]  # Padded with zeros to whole vectors.
     zoom: float  # Steps in one unit of distance.
     clamp_radius: float  # Points are pulled in to this radius, so that they stay within RADIUS when quantized.
     inner: int  # A quantized point with a squared norm up to this was not outside that radius.

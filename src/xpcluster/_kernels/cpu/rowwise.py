@@ -1,13 +1,14 @@
 """The primitives that read each row once and compare it with nothing else: `magnitudes` and `own_distances`."""
 
 import math
+from typing import Any
 
 import numpy as np
 
+from xpcluster._kernels.aot.declarations import FLOATS, Array1, Array2, Real, Stored, Strided, inline, parallel_kernel
 from xpcluster._kernels.cpu import threads
-from xpcluster._kernels.cpu.jit import kernel
-from xpcluster._kernels.cpu.row_reader import HostRows, fetch, plain, read_only, source_of, squared_distance
-from xpcluster._kernels.cpu.threads import take, turn
+from xpcluster._kernels.cpu.row_reader import HostRows, source_of, squared_distance
+from xpcluster._kernels.cpu.vectors import fetch, view
 from xpcluster._kernels.raw_block import RawBlock
 from xpcluster._utils.arrays import HostArray
 
@@ -20,63 +21,52 @@ def magnitudes(block: RawBlock) -> tuple[float, float]:
     if data.dtype.kind != "f":
         return 1.0, max(-float(data.min()), float(data.max()))
     # Without its sign, a float orders as its bits do, with infinity and then NaN on top.
-    words = read_only(data.view(f"u{data.itemsize}"))
-    words = words.reshape(1, -1) if words.flags.c_contiguous else words
-    across = -(-words.shape[1] // TASK_VALUES)
-    down = max(1, TASK_VALUES // words.shape[1])
-    found = np.empty((-(-len(words) // down) * across, 2), words.dtype)
-    unsigned = words.dtype.type((1 << 8 * data.itemsize - 1) - 1)
-    threads.share(
-        lambda tickets: _extremes(words, unsigned, down, across, tickets, found), len(found), READ_WORK * TASK_VALUES
-    )
+    word, data = np.dtype(f"u{data.itemsize}"), data.reshape(1, -1) if data.flags.c_contiguous else data
+    across, down = -(-data.shape[1] // TASK_VALUES), max(1, TASK_VALUES // data.shape[1])
+    found, unsigned = np.empty((-(-len(data) // down) * across, 2), word), (1 << 8 * data.itemsize - 1) - 1
+    threads.share(_extremes[word], len(found), READ_WORK * TASK_VALUES, lambda: (data, unsigned, down, across, found))
     low, high = found[0] if len(found) == 1 else (found[:, 0].min(), found[:, 1].max())
-    least, greatest = np.array([min(low, unsigned - 1) + 1, high], words.dtype).view(data.dtype).tolist()
+    least, greatest = np.array([min(low, unsigned - 1) + 1, high], word).view(data.dtype).tolist()
     return float(least) if greatest else math.inf, float(greatest)
 
 
-@kernel
-def _extremes(words: HostArray, mask: int, down: int, across: int, tickets: HostArray, found: HostArray) -> None:
-    """For each tile: the least word less 1, so that 0 wraps round to the top, and the greatest word."""
-    word = words.dtype.type
-    for _ in turn(tickets):
-        task = take(tickets)
-        if task < 0:
-            return
-        first, left = task // across * down, task % across * TASK_VALUES
-        least, greatest = word(mask), word(0)
-        for i in range(first, min(first + down, len(words))):
-            part = words[i][left : left + TASK_VALUES]
+@parallel_kernel(Stored=(np.uint16, np.uint32, np.uint64))
+def _extremes(task: int, words: Strided[Stored], mask: int, down: int, across: int, found: Array2[Stored]) -> None:
+    """For a tile: the least word less 1, so that 0 wraps round to the top, and the greatest word."""
+    first, left, (pitch, stride) = task // across * down, task % across * TASK_VALUES, words.strides
+    extremes = words.dtype.type(mask), words.dtype.type(0)
+    for i in range(first, min(first + down, len(words))):
+        part = view(words, i * pitch + left * stride, min(TASK_VALUES, words.shape[1] - left))
+        if stride == part.itemsize:
             for j in range(len(part)):
-                least, greatest = min(least, word(word(part[j] & mask) - word(1))), max(greatest, word(part[j] & mask))
-        found[task, 0], found[task, 1] = least, greatest
+                extremes = _widen(extremes, part[j] & mask, words.dtype.type)
+        else:
+            for j in range(len(part)):
+                extremes = _widen(extremes, view(part, j * stride, 1)[0] & mask, words.dtype.type)
+    found[task, 0], found[task, 1] = extremes
+
+
+@inline
+def _widen(extremes: tuple[Any, Any], value: Any, word: Any) -> tuple[Any, Any]:
+    return min(extremes[0], word(word(value) - word(1))), max(extremes[1], word(value))
 
 
 def own_distances(block: RawBlock, centers: HostArray, labels: HostArray) -> HostArray:
-    out, source, size = np.empty(len(block)), source_of(block), -(-TASK_VALUES // (block.width + 8))
-    centers = plain(centers)
-    threads.share(
-        lambda tickets: _own_distances(
-            source, centers, labels, tickets, size, np.empty(block.width, block.float_type), out
-        ),
-        -(-len(block) // size),
-        READ_WORK * TASK_VALUES,
-    )
+    out, size, dtype = np.empty(len(block)), -(-TASK_VALUES // (block.width + 8)), block.float_type
+    known, tasks = (source_of(block), np.ascontiguousarray(centers), labels, size, out), -(-len(block) // size)
+    threads.share(_own_distances[dtype], tasks, READ_WORK * TASK_VALUES, lambda: (*known, np.empty(block.width, dtype)))
     return out
 
 
-@kernel
+@parallel_kernel(Real=FLOATS)
 def _own_distances(
+    task: int,
     source: HostRows,
-    centers: HostArray,
-    labels: HostArray,
-    tickets: HostArray,
+    centers: Array2[np.float64],
+    labels: Array1[np.int32],
     size: int,
-    stage: HostArray,
-    out: HostArray,
+    out: Array1[np.float64],
+    stage: Array1[Real],
 ) -> None:
-    for _ in turn(tickets):
-        task = take(tickets)
-        if task < 0:
-            return
-        for i in range(task * size, min((task + 1) * size, len(out))):
-            out[i] = squared_distance(fetch(source, i, stage), centers[labels[i]])
+    for i in range(task * size, min((task + 1) * size, len(out))):
+        out[i] = squared_distance(fetch(source, i, 1, stage), centers[labels[i]])

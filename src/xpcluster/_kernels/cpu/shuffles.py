@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from xpcluster._kernels.cpu.jit import inline
+from xpcluster._kernels.aot.declarations import inline
 from xpcluster._kernels.cpu.vectors import lane, load, shuffle, store
 from xpcluster._utils.arrays import HostArray
 

@@ -2,21 +2,21 @@
 
 import numpy as np
 
+from xpcluster._kernels.aot.declarations import FLOATS, Array1, Array2, Array3, Real, inline, parallel_kernel
 from xpcluster._kernels.cpu import threads
-from xpcluster._kernels.cpu.jit import inline, kernel
-from xpcluster._kernels.cpu.lists import LIST_PADDING, append
-from xpcluster._kernels.cpu.row_reader import (
-    AHEAD_BYTES,
-    HostRows,
+from xpcluster._kernels.cpu.lists import append, empty_list
+from xpcluster._kernels.cpu.row_reader import AHEAD_BYTES, HostRows, offsets_at, prefetch_row, source_of, weights_of
+from xpcluster._kernels.cpu.vectors import (
     fetch,
-    offsets_at,
-    plain,
-    prefetch_row,
-    source_of,
-    weights_of,
+    filled,
+    lane_numbers,
+    load,
+    magnitude,
+    multiply_add,
+    store,
+    total,
+    where,
 )
-from xpcluster._kernels.cpu.threads import take, turn
-from xpcluster._kernels.cpu.vectors import filled, lane_numbers, load, magnitude, multiply_add, store, total, where
 from xpcluster._kernels.raw_block import RawBlock
 from xpcluster._kernels.results import OFFSETS, WEIGHT
 from xpcluster._kernels.transform import PLAIN
@@ -44,21 +44,10 @@ def group_sum(block: RawBlock, anchors: HostArray, labels: HostArray, previous: 
     # Where parts are few or long, several tasks share each one, by its groups.
     wanted = min(threads.thread_count(), work // threads.MIN_WORK) if work > threads.MIN_WORK else 1
     sharers = min(k, max(1, wanted // parts, work // (parts * threads.MAX_WORK)))
-    known = source_of(block), weights_of(block.weights), plain(anchors)
     moves = labels, labels if previous is None else previous, previous is None
-    threads.share(
-        lambda tickets: _add_movers(
-            *known,
-            *moves,
-            tickets,
-            sharers,
-            tables,
-            np.empty(BATCH + LIST_PADDING, np.uint16),
-            np.empty(d, block.float_type),
-        ),
-        parts * sharers,
-        work // (parts * sharers) + 1,
-    )
+    known = source_of(block), weights_of(block.weights), np.ascontiguousarray(anchors), *moves, sharers, tables
+    dtype, tasks = block.float_type, parts * sharers
+    threads.share(_add_movers[dtype], tasks, work // tasks + 1, lambda: (*known, empty_list(BATCH), np.empty(d, dtype)))
     summed: HostArray = tables[0] if parts == 1 else np.add.reduce(tables)
     return summed[:k, : OFFSETS + d]
 
@@ -70,41 +59,37 @@ def group_totals(values: HostArray, labels: HostArray, weights: HostArray | None
     return np.column_stack([table[:, OFFSETS:], table[:, WEIGHT]])
 
 
-@kernel
+@parallel_kernel(Real=FLOATS)
 def _add_movers(
+    task: int,
     source: HostRows,
-    weights: HostArray,
-    anchors: HostArray,
-    labels: HostArray,
-    previous: HostArray,
+    weights: Array1[np.float64],
+    anchors: Array2[np.float64],
+    labels: Array1[np.int32],
+    previous: Array1[np.int32],
     fresh: bool,
-    tickets: HostArray,
     sharers: int,
-    tables: HostArray,
-    movers: HostArray,
-    stage: HostArray,
+    tables: Array3[np.float64],
+    movers: Array1[np.uint16],
+    stage: Array1[Real],
 ) -> None:
     n, k, ahead = len(labels), len(anchors), max(1, AHEAD_BYTES // stage.nbytes)
-    for _ in turn(tickets):
-        task = take(tickets)
-        if task < 0:
-            return
-        part, share = divmod(task, sharers)
-        low, high, table = k * share // sharers, k * (share + 1) // sharers, tables[part]
-        end = n * (part + 1) // len(tables)
-        for first in range(n * part // len(tables), end, BATCH):
-            new, old = labels[first : min(first + BATCH, end)], previous[first:]
-            count = _list_movers(new, old, fresh, low, high, sharers > 1, movers)
-            for entry in range(min(ahead, count)):
-                prefetch_row(source, first + movers[entry])
-            for entry in range(count):
-                prefetch_row(source, first + movers[np.uint64(min(entry + ahead, count - 1))])
-                r = movers[entry]
-                row, weight = fetch(source, first + r, stage), weights[first + r] if len(weights) else 1.0
-                if low <= new[r] < high:
-                    _add(row, weight, anchors[np.uint32(new[r])], table[np.uint32(new[r])])
-                if not fresh and low <= old[r] < high:
-                    _add(row, -weight, anchors[np.uint32(old[r])], table[np.uint32(old[r])])
+    part, share = divmod(task, sharers)
+    low, high, table = k * share // sharers, k * (share + 1) // sharers, tables[part]
+    end = n * (part + 1) // len(tables)
+    for first in range(n * part // len(tables), end, BATCH):
+        new, old = labels[first : min(first + BATCH, end)], previous[first:]
+        count = _list_movers(new, old, fresh, low, high, sharers > 1, movers)
+        for entry in range(min(ahead, count)):
+            prefetch_row(source, first + movers[entry])
+        for entry in range(count):
+            prefetch_row(source, first + movers[np.uint64(min(entry + ahead, count - 1))])
+            r = movers[entry]
+            row, weight = fetch(source, first + r, 1, stage), weights[first + r] if len(weights) else 1.0
+            if low <= new[r] < high:
+                _add(row, weight, anchors[np.uint32(new[r])], table[np.uint32(new[r])])
+            if not fresh and low <= old[r] < high:
+                _add(row, -weight, anchors[np.uint32(old[r])], table[np.uint32(old[r])])
 
 
 @inline

@@ -7,28 +7,37 @@ threads use it at once.
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numba import types
-
-from xpcluster._kernels.cpu.jit import inline
-from xpcluster._kernels.cpu.vectors import Emitter, emits, intrinsic
-from xpcluster._utils.arrays import HostArray
 
 # Work is counted in multiply-adds, of which a core does 10 to 100 in a nanosecond.
 MIN_WORK = 1 << 23  # Less than this does not repay waking a thread.
 MAX_WORK = 1 << 30  # A kernel cannot be interrupted, so it returns to Python this often, for Ctrl-C.
-_NEXT, _COUNT, _TURN = range(3)
+_NEXT, _COUNT = 0, 1  # Places among the tickets.
+CGROUP = Path("/sys/fs/cgroup")
 
 
 def thread_count() -> int:
-    """The cores this process may use, or OMP_NUM_THREADS where that is set."""
+    """Return OMP_NUM_THREADS where that is set, and else the cores that this process and its container may use."""
     asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     if asked.isdigit() and int(asked) > 0:
         return int(asked)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, _cpu_quota(CGROUP) or cores)
+
+
+@cache
+def _cpu_quota(cgroup: Path) -> int | None:
+    """Return the cores' worth of time that a container is allowed, rounded up, or None if it has no limit."""
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # Versions 2 and 1 of cgroups.
+        with suppress(OSError):
+            quota, period = " ".join((cgroup / name).read_text() for name in names).split()
+            return -(-int(quota) // int(period)) if quota.isdigit() else None  # No limit is "max", or -1.
+    return None
 
 
 @cache
@@ -37,20 +46,23 @@ def _pool(process: int, size: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(size, thread_name_prefix="xpcluster")
 
 
-def share(job: Callable[[HostArray], object], count: int, work: int, most_threads: int | None = None) -> None:
-    """Do `count` tasks, each costing `work`, on this thread and the pool's.
+def share(
+    kernel: Callable[..., int], count: int, work: int, arguments: Callable[[], tuple[Any, ...]], most_threads: int = 0
+) -> None:
+    """Do `count` tasks of a parallel kernel, each costing `work`, on this thread and the pool's.
 
-    `job(tickets)` calls a kernel that takes task numbers by `for _ in turn(tickets)` and `take(tickets)`. Threads
-    thus help themselves with no GIL involved, and finish together however uneven the tasks are.
+    Each thread calls `arguments` once, so that it has scratch arrays of its own. It then takes tasks from a shared
+    counter with no GIL involved, and so all finish together however uneven the tasks are.
     """
     tickets = np.array([0, count, max(1, MAX_WORK // work)], np.int64)
     if count * work < 2 * MIN_WORK:
-        job(tickets)
+        kernel(tickets, *arguments())
         return
 
     def serve() -> None:
+        own = arguments()
         while tickets[_NEXT] < tickets[_COUNT]:
-            job(tickets)
+            kernel(tickets, *own)
 
     wanted = min(count, count * work // MIN_WORK, most_threads or count)
     size = thread_count() - 1 if wanted > 1 else 0
@@ -58,29 +70,9 @@ def share(job: Callable[[HostArray], object], count: int, work: int, most_thread
     try:
         serve()
     except BaseException:
-        tickets[_COUNT] = 0
+        tickets[_NEXT] = count
         raise
     finally:
         for helper in helpers:
             if not helper.cancel():
                 helper.result()
-
-
-@inline
-def turn(tickets: HostArray) -> range:
-    return range(tickets[_TURN])
-
-
-@inline
-def take(tickets: HostArray) -> int:
-    """The number of a task that no other thread has, or -1 when none is left."""
-    number = _count_up(tickets, _NEXT)
-    return int(number if number < tickets[_COUNT] else -1)
-
-
-@intrinsic
-def _count_up(_: Any, array: Any, offset: Any) -> Any:
-    def emit(e: Emitter, a: Any, i: Any) -> Any:
-        return e.builder.atomic_rmw("add", e.address(a, i, e.result), e.result(1), "monotonic")
-
-    return emits(types.int64(array, offset), emit)

@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from xpcluster._kernels.cpu.jit import inline, step
-from xpcluster._kernels.cpu.row_reader import HostRows, fetch
+from xpcluster._kernels.aot.declarations import Array1, Array2, Array3, Distance, Real, inline, step
+from xpcluster._kernels.cpu.row_reader import HostRows
 from xpcluster._kernels.cpu.vectors import (
     CACHE_LINE,
+    fetch,
     greatest,
     least,
     load_line,
@@ -29,12 +30,12 @@ TILE_ROWS = 32
 class Measure(NamedTuple):
     """What a thread needs to measure rows against points."""
 
-    panels: HostArray  # [panel, feature, lane]
+    panels: Array3[Distance]  # [panel, feature, lane]
     term: int
     rooted: bool
     factor: float
-    stage: HostArray
-    tile: HostArray
+    stage: Array1[Real]
+    tile: Array2[Distance]
 
 
 def panels_of(block: RawBlock, points: HostArray) -> HostArray:
@@ -60,7 +61,7 @@ def tile_work(panels: HostArray) -> int:
 def measure_rows(source: HostRows, first: int, how: Measure, out: HostArray, m: int) -> None:
     """Fill the first m columns of `out`, which has a row for each row from `first` on, up to a tile."""
     for r in range(len(out)):
-        row = fetch(source, first + r, how.stage)
+        row = fetch(source, first + r, 1, how.stage)
         for j in range(len(row)):
             how.tile[r, j] = row[j]
     _measure(how.tile, how.panels, how.term, how.rooted, how.factor, out, m)

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from xpcluster._kernels.aot.declarations import inline, step
 from xpcluster._kernels.cpu.chunks import BATCH, Chunk, Scratch, ceilings
-from xpcluster._kernels.cpu.jit import inline, step
 from xpcluster._kernels.cpu.lists import append, pad, trim
 from xpcluster._kernels.cpu.packed_centers import (
     LANES,
@@ -16,11 +16,12 @@ from xpcluster._kernels.cpu.packed_centers import (
     products_with,
 )
 from xpcluster._kernels.cpu.quantize import FAR, NORM_CAP, Grid, floor_distances, quantize, quantize_clamped
-from xpcluster._kernels.cpu.row_reader import AHEAD_BYTES, HostRows, fetch, prefetch_row
+from xpcluster._kernels.cpu.row_reader import AHEAD_BYTES, HostRows, prefetch_row
 from xpcluster._kernels.cpu.shuffles import half_sums
 from xpcluster._kernels.cpu.vectors import (
     bits,
     convert,
+    fetch,
     filled,
     gather,
     lane,
@@ -63,7 +64,7 @@ def _quantize_rows(source: HostRows, chunk: Chunk, count: int, grid: Grid, scrat
         for entry in range(begin, end):
             r = unsure[np.uint64(entry)]
             prefetch_row(source, chunk.first + unsure[np.uint64(min(entry + ahead, count - 1))])
-            squares = quantize(fetch(source, chunk.first + r, stage), grid, chunk.values, r * stride)
+            squares = quantize(fetch(source, chunk.first + r, 1, stage), grid, chunk.values, r * stride)
             store(parts, 8 * (entry - begin), reinterpret(squares, np.int32))
         for entry in range(end, (end + 7) & -8):  # The list's padding repeats its last row.
             store(parts, 8 * (entry - begin), load(parts, 8 * (end - 1 - begin), 8))
@@ -76,7 +77,7 @@ def _quantize_rows(source: HostRows, chunk: Chunk, count: int, grid: Grid, scrat
                     if lane(norms, at) > grid.inner:
                         r = unsure[entry + at]
                         half_norm, outside = quantize_clamped(
-                            fetch(source, chunk.first + r, stage), grid, chunk.values, r * stride
+                            fetch(source, chunk.first + r, 1, stage), grid, chunk.values, r * stride
                         )
                         chunk.half_norm[r] = half_norm & -2 | outside
 
