@@ -400,22 +400,40 @@ def view(_: Any, memory: Any, offset: Any, length: Any) -> Any:
 
 
 @intrinsic
-def fetch(_: Any, source: Any, first: Any, count: Any, stage: Any) -> Any:
-    """So many rows of a `HostRows`, end to end: in place, or converted into `stage`, which has room for just them.
+def fetch(_: Any, source: Any, first: Any, listed: Any, entry: Any, count: Any, stage: Any) -> Any:
+    """Row `first + listed[entry]` of a `HostRows`, or `first + entry` if `listed` is None.
 
-    An intrinsic, because without reference counts Numba lets no function return a view.
+    Rows that cannot be read in place are converted as many at a time as `stage` holds, so the `count` entries must be
+    asked for in order. This is an intrinsic because, without reference counts, Numba lets no function return a view.
     """
 
-    def emit(e: Emitter, fields: Any, i: Any, n: Any, room: Any) -> Any:
-        builder = e.builder
+    def emit(e: Emitter, fields: Any, base: Any, numbers: Any, at: Any, end: Any, room: Any) -> Any:
+        builder, whole = e.builder, cgutils.intp_t
         data, recipe, stager = cgutils.unpack_tuple(builder, fields)
         data, recipe, out = e.parts(source[0], data), e.parts(source[1], recipe), e.parts(stage, room)
-        (_, width), (pitch, step) = (cgutils.unpack_tuple(builder, sizes) for sizes in (data.shape, data.strides))
-        start, staged = builder.gep(data.data, [builder.mul(i, pitch)]), cgutils.is_not_null(builder, stager)
-        with builder.if_then(staged, likely=False):
-            arguments = start, n, width, pitch, step, recipe.data, out.data
-            signature = ir.FunctionType(cgutils.intp_t, [argument.type for argument in arguments])
+        (_, d), (pitch, stride), (batch, width) = (
+            cgutils.unpack_tuple(builder, sizes) for sizes in (data.shape, data.strides, out.shape)
+        )
+        if listed == types.none:
+            base, offsets, offset = builder.add(base, at), ir.IntType(16).as_pointer()(None), whole(0)
+        else:
+            offsets = builder.gep(e.parts(listed, numbers).data, [at])
+            offset = builder.zext(builder.load(offsets), whole)
+        start, slot = builder.gep(data.data, [builder.mul(base, pitch)]), builder.and_(at, builder.sub(batch, whole(1)))
+        staged = cgutils.is_not_null(builder, stager)
+        with builder.if_then(builder.and_(staged, cgutils.is_null(builder, slot)), likely=False):
+            left = builder.sub(end, at)
+            n = builder.select(builder.icmp_signed("<", left, batch), left, batch)
+            arguments = start, offsets, n, d, pitch, stride, recipe.data, out.data
+            signature = ir.FunctionType(whole, [argument.type for argument in arguments])
             builder.call(builder.inttoptr(stager, signature.as_pointer()), arguments)
-        return e.array_at(builder.select(staged, builder.bitcast(out.data, start.type), start), out.nitems, stage.dtype)
+        in_stage = builder.bitcast(builder.gep(out.data, [builder.mul(slot, width)]), start.type)
+        in_place = builder.gep(start, [builder.mul(offset, pitch)])
+        return e.array_at(builder.select(staged, in_stage, in_place), width, stage.dtype)
 
-    return emits(stage(source, types.intp, types.intp, stage), emit)
+    return emits(stage.dtype[::1](source, types.intp, listed, types.intp, types.intp, stage), emit)
+
+
+@intrinsic
+def is_null(_: Any, pointer: Any) -> Any:
+    return emits(types.boolean(pointer), lambda e, address: cgutils.is_null(e.builder, address))

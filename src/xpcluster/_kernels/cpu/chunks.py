@@ -14,7 +14,9 @@ from xpcluster._kernels.aot.declarations import Array1, Array2, Array3, Real, in
 from xpcluster._kernels.cpu.lists import LIST_PADDING, append, pad, trim
 from xpcluster._kernels.cpu.packed_centers import PackedCenters
 from xpcluster._kernels.cpu.quantize import FAR
+from xpcluster._kernels.cpu.row_reader import empty_stage
 from xpcluster._kernels.cpu.vectors import filled, gather, greatest, least, load, store
+from xpcluster._kernels.raw_block import RawBlock
 from xpcluster._utils.arrays import HostArray
 
 BATCH = 64  # Rows whose partial sums are held before they are added up.
@@ -57,7 +59,7 @@ class Scratch(NamedTuple):
     coming: Array1[np.int64]  # The addresses of the next 16 rows.
     tile: Array2[np.int32]  # [pair of features, row]
     point: Array1[np.int16]  # The same memory as int16, for one quantized row.
-    stage: Array1[Real]
+    stage: Array2[Real]
 
 
 def empty_bounds(chunks: int, size: int, groups: int) -> Bounds:
@@ -69,10 +71,10 @@ def empty_quantized(chunks: int, size: int, width: int) -> QuantizedRows:
     return QuantizedRows(values, values.view(np.int32), np.empty((chunks, size), np.int32))
 
 
-def empty_scratch(size: int, width: int, dtype: type) -> Scratch:
+def empty_scratch(size: int, block: RawBlock) -> Scratch:
     unsure, visitors, own = np.zeros((3, size + LIST_PADDING), np.uint16)
     best, found = np.empty((2, size + LIST_PADDING), np.uint64)
-    tile = np.empty((-(-width // 16) * 8, 16), np.int32)
+    tile = np.empty((-(-block.width // 16) * 8, 16), np.int32)
     return Scratch(
         unsure,
         visitors,
@@ -83,7 +85,7 @@ def empty_scratch(size: int, width: int, dtype: type) -> Scratch:
         np.empty(16, np.int64),
         tile,
         tile.view(np.int16).ravel(),
-        np.empty(width, dtype),
+        empty_stage(block),
     )
 
 

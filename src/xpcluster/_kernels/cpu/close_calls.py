@@ -24,7 +24,7 @@ def decide(source: HostRows, chunk: Chunk, count: int, packed: PackedCenters, gr
     lower, floors = chunk.lower, scratch.parts
     for entry in range(count):
         r = scratch.unsure[entry]
-        row, label = fetch(source, chunk.first + r, 1, scratch.stage), chunk.labels[r]
+        row, label = fetch(source, chunk.first, scratch.unsure, entry, count, scratch.stage), chunk.labels[r]
         norm = np.int64(total(convert(quantize(row, grid, scratch.point, 0), np.uint64)))
         half_norm = norm >> 1 if norm <= grid.inner else quantize_clamped(row, grid, scratch.point, 0)[0]
         shortest = squared_distance(row, packed.exact[label])

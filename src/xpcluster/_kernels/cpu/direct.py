@@ -22,6 +22,7 @@ from xpcluster._kernels.cpu.vectors import (
     reinterpret,
     store,
     store_first,
+    view,
 )
 from xpcluster._kernels.raw_block import NARROW_RANGE, RawBlock
 from xpcluster._utils.arrays import HostArray, squared_norms
@@ -53,7 +54,7 @@ def label_directly(block: RawBlock, centers: HostArray) -> HostArray:
     screen = (_narrow_screen(centers) if narrow else None) or _wide_screen(centers)
 
     def arguments() -> tuple[object, ...]:
-        return source, centers, screen, size, np.zeros(16 * d, screen.centers.dtype), np.empty(16 * d, dtype), labels
+        return source, centers, screen, size, np.zeros(16 * d, screen.centers.dtype), np.empty((16, d), dtype), labels
 
     threads.share(_label[dtype, screen.centers.dtype], -(-len(block) // size), size * work, arguments)
     return labels
@@ -83,15 +84,19 @@ def _label(
     screen: Screen,
     size: int,
     tile: Array1[Distance],
-    stage: Array1[Real],
+    stage: Array2[Real],
     labels: Array1[np.int32],
 ) -> None:
     d = centers.shape[1]
     for first in range(task * size, min((task + 1) * size, len(labels)), 16):
         count = min(16, len(labels) - first)
-        rows, places = fetch(source, first, count, stage), least(lane_numbers(16), count - 1) * d
+        # The rest of the 16 lie behind the first, in place or in the stage.
+        rows, places = (
+            view(fetch(source, first, None, 0, count, stage), 0, count * d),
+            least(lane_numbers(16), count - 1) * d,
+        )
         for j in range(d):
-            store(tile, 16 * j, convert(gather(rows[j:], places), tile.dtype))
+            store(tile, 16 * j, convert(gather(view(rows, j * rows.itemsize, 0), places), tile.dtype))
         best, second = _least_two(tile, screen.centers, screen.low_bits, screen.normal)
         found = convert(as_integers(best) & screen.low_bits, np.int32)
         if count == 16:

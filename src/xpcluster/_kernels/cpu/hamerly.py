@@ -11,7 +11,7 @@ from xpcluster._kernels.aot.declarations import inline, step
 from xpcluster._kernels.cpu.chunks import Chunk, Scratch, ceilings
 from xpcluster._kernels.cpu.packed_centers import LANES, NO_CENTER, PackedCenters, add_pair
 from xpcluster._kernels.cpu.quantize import FAR, NORM_CAP, Grid, floor_distances, quantize
-from xpcluster._kernels.cpu.row_reader import AHEAD_BYTES, HostRows, extent, prefetch_row
+from xpcluster._kernels.cpu.row_reader import HostRows, extent, prefetch_row, rows_ahead
 from xpcluster._kernels.cpu.shuffles import transpose_into
 from xpcluster._kernels.cpu.vectors import (
     convert,
@@ -55,7 +55,7 @@ def hamerly_filter(
     if on_grid:
         address, pitch, length = np.intp(chunk.pairs.ctypes.data), 4 * pairs, 4 * pairs
     # Wide rows are fetched bit by bit during the products of the 16 before, so memory and arithmetic overlap.
-    paced, ahead = length >= WIDE_BYTES and len(packed.label) >= 8, max(1, AHEAD_BYTES // stage.nbytes)
+    paced, ahead = length >= WIDE_BYTES and len(packed.label) >= 8, rows_ahead(stage)
     for entry in range(0 if on_grid or paced else min(ahead, count)):
         prefetch_row(source, chunk.first + unsure[entry])
     for at in range(0, count, 16):
@@ -63,8 +63,8 @@ def hamerly_filter(
         for i in range(0 if on_grid else min(16, count - at)):
             if not paced:
                 prefetch_row(source, chunk.first + unsure[np.uint64(min(at + i + ahead, count - 1))])
-            r = unsure[np.uint64(at + i)]
-            quantize(fetch(source, chunk.first + r, 1, stage), grid, chunk.values, 2 * pairs * (r if kept else i))
+            r, row = unsure[np.uint64(at + i)], fetch(source, chunk.first, unsure, at + i, count, stage)
+            quantize(row, grid, chunk.values, 2 * pairs * (r if kept else i))
         places = rows if kept else least(lane_numbers(16), count - at - 1)
         transpose_into(tile, chunk.pairs, places * pairs, pairs)
         norms = _squared_norms(tile, pairs)

@@ -94,7 +94,7 @@ def nearest(block: RawBlock, centers: HostArray, previous: Assignment | None = N
     def arguments() -> tuple[object, ...]:
         bounds = cache.bounds or empty_bounds(1, size, groups)
         quantized = cache.quantized, empty_quantized(1, size, block.width)
-        scratch = empty_scratch(size, block.width, dtype)
+        scratch = empty_scratch(size, block)
         return source, grid, packed, before if warm else labels, labels, bounds, *quantized, scratch, warm
 
     most_threads = max(1, block.scratch // ((size - 15) * _scratch_row_bytes(block.width, groups)))

@@ -11,6 +11,7 @@ from xpcluster._kernels.raw_block import RawBlock
 from xpcluster._utils.arrays import HostArray
 
 AHEAD_BYTES = 2048  # How far ahead rows are announced: about what memory delivers during its own latency.
+STAGE_VALUES, MAX_STAGED = 1024, 16
 _EMPTY = np.empty(0)
 
 
@@ -27,9 +28,15 @@ def source_of(block: RawBlock) -> HostRows:
         if transform.plain and data.dtype == dtype and data.flags.c_contiguous:
             source = HostRows(data, _EMPTY, 0)
         else:
-            source = HostRows(data, staging.recipe(transform, data.shape[1]), staging.stager(data.dtype, dtype))
+            source = HostRows(data, staging.recipe(transform), staging.stager(data.dtype, dtype))
         vars(block)["cpu_source"] = source
     return source
+
+
+def empty_stage(block: RawBlock) -> HostArray:
+    """Return room for the rows that `fetch` converts at once: a power of two, few enough for the level-1 cache."""
+    fitting = min(max(1, STAGE_VALUES // block.width), MAX_STAGED)
+    return np.empty((1 << fitting.bit_length() - 1, block.width), block.float_type)
 
 
 def weights_of(weights: HostArray | None) -> HostArray:
@@ -46,6 +53,12 @@ def extent(source: HostRows) -> tuple[np.intp, int, int]:
         data.strides[0],
         data.shape[1] * data.itemsize * (data.strides[1] == data.itemsize),
     )
+
+
+@inline
+def rows_ahead(stage: HostArray) -> int:
+    """How many rows early to announce one."""
+    return int(len(stage) + AHEAD_BYTES // stage.strides[0])
 
 
 @inline

@@ -7,7 +7,7 @@ import numpy as np
 
 from xpcluster._kernels.aot.declarations import FLOATS, Array1, Array2, Real, Stored, Strided, inline, parallel_kernel
 from xpcluster._kernels.cpu import threads
-from xpcluster._kernels.cpu.row_reader import HostRows, source_of, squared_distance
+from xpcluster._kernels.cpu.row_reader import HostRows, empty_stage, source_of, squared_distance
 from xpcluster._kernels.cpu.vectors import fetch, view
 from xpcluster._kernels.raw_block import RawBlock
 from xpcluster._utils.arrays import HostArray
@@ -54,7 +54,7 @@ def _widen(extremes: tuple[Any, Any], value: Any, word: Any) -> tuple[Any, Any]:
 def own_distances(block: RawBlock, centers: HostArray, labels: HostArray) -> HostArray:
     out, size, dtype = np.empty(len(block)), -(-TASK_VALUES // (block.width + 8)), block.float_type
     known, tasks = (source_of(block), np.ascontiguousarray(centers), labels, size, out), -(-len(block) // size)
-    threads.share(_own_distances[dtype], tasks, READ_WORK * TASK_VALUES, lambda: (*known, np.empty(block.width, dtype)))
+    threads.share(_own_distances[dtype], tasks, READ_WORK * TASK_VALUES, lambda: (*known, empty_stage(block)))
     return out
 
 
@@ -66,7 +66,9 @@ def _own_distances(
     labels: Array1[np.int32],
     size: int,
     out: Array1[np.float64],
-    stage: Array1[Real],
+    stage: Array2[Real],
 ) -> None:
-    for i in range(task * size, min((task + 1) * size, len(out))):
-        out[i] = squared_distance(fetch(source, i, 1, stage), centers[labels[i]])
+    first, count = task * size, min(size, len(out) - task * size)
+    for i in range(count):
+        row, at = fetch(source, first, None, i, count, stage), np.uint64(first + i)
+        out[at] = squared_distance(row, centers[np.uint32(labels[at])])

@@ -2,25 +2,27 @@
 
 import math
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from xpcluster._kernels.aot.declarations import FLOATS, Pointer, Real, Stored, c_function, inline, step
-from xpcluster._kernels.cpu.vectors import convert, filled, load, load_first, multiply_add, total, view
+from xpcluster._kernels.cpu.vectors import convert, filled, is_null, load, load_first, multiply_add, total, view
 from xpcluster._kernels.transform import NO_LENGTH, Transform
 from xpcluster._utils.arrays import HostArray
 
 NUMBERS = np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32, np.int64, np.uint64, *FLOATS
-# The entries of a recipe: four flags, then the shift of each feature, and then its scale.
+MIN_VECTOR_WIDTH = 8  # Narrower rows are converted a column at a time.
+# The entries of a recipe: four flags and, if the first is set, each feature's shift and then each one's scale.
 SCALED, CENTERED, UNIT, ZERO_ROWS, SHIFTS = range(5)
+Recipe: TypeAlias = Pointer[np.float64]
+Rows: TypeAlias = Pointer[np.uint16]
 
 
-def recipe(transform: Transform, d: int) -> HostArray:
+def recipe(transform: Transform) -> HostArray:
     """Return a transform as one array."""
     flags = transform.scale is not None, transform.metric.centered, transform.metric.unit, transform.zero_rows
-    shift = np.zeros(d) if transform.shift is None else transform.shift
-    return np.concatenate([flags, shift, np.ones(d) if transform.scale is None else transform.scale])
+    return np.concatenate([flags, transform.shift, transform.scale]) if flags[SCALED] else np.array(flags, float)
 
 
 @cache
@@ -33,39 +35,61 @@ def stager(stored: np.dtype[Any], real: type) -> int:
 
 @c_function(Stored=NUMBERS, Real=FLOATS)
 def _stage(
-    data: Pointer[Stored], n: int, d: int, pitch: int, stride: int, how: Pointer[np.float64], out: Pointer[Real]
+    data: Pointer[Stored], listed: Rows, n: int, d: int, pitch: int, stride: int, how: Recipe, out: Pointer[Real]
 ) -> None:
-    """Write n transformed rows to `out`. `pitch` is the bytes from row to row, and `stride` from value to value."""
-    _convert(data, n, d, pitch, stride, how, out, _unchanged)
+    """Write n transformed rows to `out`: the first, or those that are `listed` in ascending order.
+
+    `pitch` is the bytes from row to row, and `stride` from value to value.
+    """
+    _convert(data, listed, n, d, pitch, stride, how, out, _unchanged)
 
 
 @c_function(Real=FLOATS)
 def _stage_float16(
-    data: Pointer[np.uint16], n: int, d: int, pitch: int, stride: int, how: Pointer[np.float64], out: Pointer[Real]
+    data: Pointer[np.uint16], listed: Rows, n: int, d: int, pitch: int, stride: int, how: Recipe, out: Pointer[Real]
 ) -> None:
     """The same for float16, which Numba lacks."""
-    _convert(data, n, d, pitch, stride, how, out, _from_float16)
+    _convert(data, listed, n, d, pitch, stride, how, out, _from_float16)
 
 
 @inline
-def _convert(data: Any, n: int, d: int, pitch: int, stride: int, how: Any, out: Any, decode: Any) -> None:
-    width, size = d + int(how[ZERO_ROWS]), view(out, 0, 0).itemsize
-    shift, scale = view(how, 8 * SHIFTS, d), view(how, 8 * (SHIFTS + d), d)
-    contiguous = stride == view(data, 0, 0).itemsize
-    if contiguous and (n == 1 or pitch == d * stride) and not (how[SCALED] or how[UNIT]):
-        for j in range(n * d):
-            out[j] = decode(data[j])
-        return
-    for i in range(n):
-        row, point = view(data, i * pitch, d), view(out, i * width * size, width)
-        if contiguous:
-            for j in range(d):
-                point[j] = (np.float64(decode(row[j])) - shift[j]) * scale[j]
-        else:
-            for j in range(d):
-                point[j] = (np.float64(decode(view(row, j * stride, 1)[0])) - shift[j]) * scale[j]
-        if how[UNIT]:
-            _to_sphere(point, d, how[CENTERED] != 0)
+def _convert(data: Any, listed: Any, n: int, d: int, pitch: int, stride: int, how: Any, out: Any, decode: Any) -> None:
+    width = d + int(how[ZERO_ROWS])
+    if d < MIN_VECTOR_WIDTH:
+        for j in range(d):
+            for i in range(n):
+                out[i * width + j] = decode(_at(data, _number(listed, i) * pitch + j * stride))
+    else:
+        for i in range(n):
+            row = view(data, _number(listed, i) * pitch, d)
+            if stride == row.itemsize:  # By itself, this loop becomes vector code.
+                for j in range(d):
+                    out[i * width + j] = decode(row[j])
+            else:
+                for j in range(d):
+                    out[i * width + j] = decode(_at(row, j * stride))
+    if how[SCALED] or how[UNIT]:
+        _transform(out, n, d, width, how)
+
+
+@inline
+def _at(memory: Any, byte: int) -> Any:
+    return view(memory, byte, 1)[0]
+
+
+@inline
+def _number(listed: Any, i: int) -> int:
+    return i if is_null(listed) else int(listed[i])
+
+
+@step
+def _transform(points: Any, n: int, d: int, width: int, how: Any) -> None:
+    for i in range(n if how[SCALED] else 0):
+        for j in range(d):
+            points[i * width + j] = (points[i * width + j] - how[SHIFTS + j]) * how[SHIFTS + d + j]
+    every = view(points, 0, n * width)
+    for i in range(n if how[UNIT] else 0):
+        _to_sphere(every[i * width : (i + 1) * width], d, how[CENTERED] != 0)
 
 
 @inline
@@ -80,7 +104,7 @@ def _from_float16(half: int) -> Any:
     return widened.view(np.float32) * np.float32(2.0**112)
 
 
-@step
+@inline
 def _to_sphere(point: HostArray, d: int, centered: bool) -> None:
     if centered:
         _shift(point, d, point[0])

@@ -5,7 +5,15 @@ import numpy as np
 from xpcluster._kernels.aot.declarations import FLOATS, Array1, Array2, Array3, Real, inline, parallel_kernel
 from xpcluster._kernels.cpu import threads
 from xpcluster._kernels.cpu.lists import append, empty_list
-from xpcluster._kernels.cpu.row_reader import AHEAD_BYTES, HostRows, offsets_at, prefetch_row, source_of, weights_of
+from xpcluster._kernels.cpu.row_reader import (
+    HostRows,
+    empty_stage,
+    offsets_at,
+    prefetch_row,
+    rows_ahead,
+    source_of,
+    weights_of,
+)
 from xpcluster._kernels.cpu.vectors import (
     fetch,
     filled,
@@ -47,7 +55,7 @@ def group_sum(block: RawBlock, anchors: HostArray, labels: HostArray, previous: 
     moves = labels, labels if previous is None else previous, previous is None
     known = source_of(block), weights_of(block.weights), np.ascontiguousarray(anchors), *moves, sharers, tables
     dtype, tasks = block.float_type, parts * sharers
-    threads.share(_add_movers[dtype], tasks, work // tasks + 1, lambda: (*known, empty_list(BATCH), np.empty(d, dtype)))
+    threads.share(_add_movers[dtype], tasks, work // tasks + 1, lambda: (*known, empty_list(BATCH), empty_stage(block)))
     summed: HostArray = tables[0] if parts == 1 else np.add.reduce(tables)
     return summed[:k, : OFFSETS + d]
 
@@ -71,9 +79,9 @@ def _add_movers(
     sharers: int,
     tables: Array3[np.float64],
     movers: Array1[np.uint16],
-    stage: Array1[Real],
+    stage: Array2[Real],
 ) -> None:
-    n, k, ahead = len(labels), len(anchors), max(1, AHEAD_BYTES // stage.nbytes)
+    n, k, ahead = len(labels), len(anchors), rows_ahead(stage)
     part, share = divmod(task, sharers)
     low, high, table = k * share // sharers, k * (share + 1) // sharers, tables[part]
     end = n * (part + 1) // len(tables)
@@ -85,7 +93,8 @@ def _add_movers(
         for entry in range(count):
             prefetch_row(source, first + movers[np.uint64(min(entry + ahead, count - 1))])
             r = movers[entry]
-            row, weight = fetch(source, first + r, 1, stage), weights[first + r] if len(weights) else 1.0
+            row = fetch(source, first, movers, entry, count, stage)
+            weight = weights[first + r] if len(weights) else 1.0
             if low <= new[r] < high:
                 _add(row, weight, anchors[np.uint32(new[r])], table[np.uint32(new[r])])
             if not fresh and low <= old[r] < high:

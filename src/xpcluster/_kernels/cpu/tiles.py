@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from xpcluster._kernels.aot.declarations import Array1, Array2, Array3, Distance, Real, inline, step
-from xpcluster._kernels.cpu.row_reader import HostRows
+from xpcluster._kernels.aot.declarations import Array2, Array3, Distance, Real, inline, step
+from xpcluster._kernels.cpu.row_reader import HostRows, empty_stage
 from xpcluster._kernels.cpu.vectors import (
     CACHE_LINE,
     fetch,
@@ -34,7 +34,7 @@ class Measure(NamedTuple):
     term: int
     rooted: bool
     factor: float
-    stage: Array1[Real]
+    stage: Array2[Real]
     tile: Array2[Distance]
 
 
@@ -49,7 +49,7 @@ def panels_of(block: RawBlock, points: HostArray) -> HostArray:
 
 def measure_for(block: RawBlock, panels: HostArray) -> Measure:
     metric, tile = block.metric, np.zeros((TILE_ROWS, block.width), panels.dtype)
-    return Measure(panels, metric.term, metric.root, metric.factor, np.empty(block.width, block.float_type), tile)
+    return Measure(panels, metric.term, metric.root, metric.factor, empty_stage(block), tile)
 
 
 def tile_work(panels: HostArray) -> int:
@@ -61,7 +61,7 @@ def tile_work(panels: HostArray) -> int:
 def measure_rows(source: HostRows, first: int, how: Measure, out: HostArray, m: int) -> None:
     """Fill the first m columns of `out`, which has a row for each row from `first` on, up to a tile."""
     for r in range(len(out)):
-        row = fetch(source, first + r, 1, how.stage)
+        row = fetch(source, first, None, r, len(out), how.stage)
         for j in range(len(row)):
             how.tile[r, j] = row[j]
     _measure(how.tile, how.panels, how.term, how.rooted, how.factor, out, m)

@@ -16,7 +16,7 @@ from xpcluster._kernels.cpu.packed_centers import (
     products_with,
 )
 from xpcluster._kernels.cpu.quantize import FAR, NORM_CAP, Grid, floor_distances, quantize, quantize_clamped
-from xpcluster._kernels.cpu.row_reader import AHEAD_BYTES, HostRows, prefetch_row
+from xpcluster._kernels.cpu.row_reader import HostRows, prefetch_row, rows_ahead
 from xpcluster._kernels.cpu.shuffles import half_sums
 from xpcluster._kernels.cpu.vectors import (
     bits,
@@ -56,7 +56,7 @@ def yinyang_filter(
 @step
 def _quantize_rows(source: HostRows, chunk: Chunk, count: int, grid: Grid, scratch: Scratch) -> None:
     unsure, stage, parts = scratch.unsure, scratch.stage, scratch.parts
-    stride, ahead = len(stage) + len(stage) % 2, max(1, AHEAD_BYTES // stage.nbytes)
+    stride, ahead = stage.shape[1] + stage.shape[1] % 2, rows_ahead(stage)
     for entry in range(min(ahead, count)):
         prefetch_row(source, chunk.first + unsure[entry])
     for begin in range(0, count, BATCH):
@@ -64,7 +64,7 @@ def _quantize_rows(source: HostRows, chunk: Chunk, count: int, grid: Grid, scrat
         for entry in range(begin, end):
             r = unsure[np.uint64(entry)]
             prefetch_row(source, chunk.first + unsure[np.uint64(min(entry + ahead, count - 1))])
-            squares = quantize(fetch(source, chunk.first + r, 1, stage), grid, chunk.values, r * stride)
+            squares = quantize(fetch(source, chunk.first, unsure, entry, count, stage), grid, chunk.values, r * stride)
             store(parts, 8 * (entry - begin), reinterpret(squares, np.int32))
         for entry in range(end, (end + 7) & -8):  # The list's padding repeats its last row.
             store(parts, 8 * (entry - begin), load(parts, 8 * (end - 1 - begin), 8))
@@ -77,7 +77,7 @@ def _quantize_rows(source: HostRows, chunk: Chunk, count: int, grid: Grid, scrat
                     if lane(norms, at) > grid.inner:
                         r = unsure[entry + at]
                         half_norm, outside = quantize_clamped(
-                            fetch(source, chunk.first + r, 1, stage), grid, chunk.values, r * stride
+                            fetch(source, chunk.first + r, None, 0, 1, stage), grid, chunk.values, r * stride
                         )
                         chunk.half_norm[r] = half_norm & -2 | outside
 
