@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from xpcluster._utils.arrays import HostArray
-from xpcluster._utils.column_moments import column_moments, nonzero
-from xpcluster.analysis.scaled_rows import row_blocks
+from xpcluster.analysis.scaled_rows import column_deviations, column_means
 from xpcluster.tables import Table
 
 
@@ -23,20 +22,21 @@ class Profiles:
     @property
     def z_scores(self) -> HostArray:
         """The clusters' means, in standard deviations from the overall means."""
-        return np.asarray((self.means - self.overall) / nonzero(self.spread))
+        return np.asarray((self.means - self.overall) / np.where(self.spread > 0, self.spread, 1))
 
 
 def profile_clusters(table: Table, labels: HostArray, k: int) -> Profiles:
     """Return the profiles, reading the table in blocks. `labels` are from 1 to k, and 0 for an outlier."""
     d = len(table.features)
     means, overall, spread = np.full((k, d), np.nan), np.full(d, np.nan), np.zeros(d)
-    if labels.any():  # All rows may be far from a saved model's centres.
-        overall, spread = column_moments(row_blocks(table.X, np.flatnonzero(labels)))
+    if len(clustered := np.flatnonzero(labels)):  # All rows may be far from a saved model's centres.
+        overall = column_means(table.X, clustered)
+        spread = column_deviations(table.X, clustered, overall)
     levels = {column: table.levels[name] for column, name in enumerate(table.features) if name in table.levels}
     counts = {column: np.zeros((k, len(texts)), np.int64) for column, texts in levels.items()}
     for cluster in np.flatnonzero(np.bincount(labels)[1:]):
         members = np.flatnonzero(labels == cluster + 1)
-        means[cluster], _ = column_moments(row_blocks(table.X, members))
+        means[cluster] = column_means(table.X, members)
         for column, texts in levels.items():
             counts[column][cluster] = np.bincount(table.X[members, column].astype(np.intp), minlength=len(texts))
     return Profiles(means, overall, spread, np.setdiff1d(np.arange(d), list(counts)), counts)

@@ -8,7 +8,6 @@ import numpy as np
 
 from xpcluster._data.memory import parse_limit
 from xpcluster._utils.arrays import HostArray
-from xpcluster._utils.column_moments import column_moments, nonzero
 from xpcluster.tables.slices import slices
 
 MAX_COPY_BYTES = 256 << 20
@@ -54,11 +53,12 @@ def scale_rows(X: HostArray, index: HostArray, scaling: str, coded: Any = False)
     """Return X[index] scaled by "zscore", "minmax" or "none". The `coded` columns, of categories, stay as they are."""
     shift, scale = np.zeros(X.shape[1]), np.ones(X.shape[1])
     if scaling == "zscore":
-        shift, scale = column_moments(row_blocks(X, index))
+        shift = column_means(X, index)
+        scale = column_deviations(X, index, shift)
     elif scaling == "minmax":
         shift, greatest = column_extremes(X, index)
         scale = greatest - shift
-    return ScaledRows(X, index, np.where(coded, 0.0, shift), np.where(coded, 1.0, nonzero(scale)))
+    return ScaledRows(X, index, np.where(coded, 0.0, shift), np.where(coded | (scale == 0), 1.0, scale))
 
 
 def scale_clipped(rows: HostArray, shift: HostArray, scale: HostArray) -> HostArray:
@@ -67,14 +67,26 @@ def scale_clipped(rows: HostArray, shift: HostArray, scale: HostArray) -> HostAr
         return np.asarray(np.clip((rows - shift) / scale, -MAX_SCALED, MAX_SCALED))
 
 
-def row_blocks(X: HostArray, index: HostArray) -> Iterator[HostArray]:
+def _blocks(X: HostArray, index: HostArray) -> Iterator[HostArray]:
     """Yield X[index] in blocks of rows."""
     return (X[index[at]] for at in slices(len(index), X.shape[1]))
+
+
+def column_means(X: HostArray, index: HostArray) -> HostArray:
+    """Return the mean of each column of X[index]. That of a constant is exact."""
+    origin = X[index[0]].astype(np.float64)  # Sums of large values, such as timestamps, would lose their last digits.
+    return np.asarray(origin + sum(((block - origin) / len(index)).sum(axis=0) for block in _blocks(X, index)))
+
+
+def column_deviations(X: HostArray, index: HostArray, means: HostArray) -> HostArray:
+    """Return the standard deviation of each column of X[index]. `hypot` has no squares to overflow or vanish."""
+    parts = [np.hypot.reduce((block - means) / np.sqrt(len(index))) for block in _blocks(X, index)]
+    return np.asarray(np.hypot.reduce(parts))
 
 
 def column_extremes(X: HostArray, index: HostArray) -> tuple[HostArray, HostArray]:
     """Return the least and the greatest value in each column of X[index]."""
     least, greatest = np.full(X.shape[1], np.inf), np.full(X.shape[1], -np.inf)
-    for block in row_blocks(X, index):
+    for block in _blocks(X, index):
         least, greatest = np.minimum(least, block.min(axis=0)), np.maximum(greatest, block.max(axis=0))
     return least, greatest

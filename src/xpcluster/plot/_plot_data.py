@@ -11,7 +11,6 @@ from xpcluster._data import validation
 from xpcluster._data.rows.stored import Stored, is_stored, refuse_masked
 from xpcluster._utils import checks
 from xpcluster._utils.arrays import Array, HostArray, beside, take_rows, to_host
-from xpcluster._utils.column_moments import column_moments, nonzero
 from xpcluster._utils.text import Language, Text
 from xpcluster.plot._typography import language_for
 
@@ -47,8 +46,10 @@ class PlotData:
     def moments(self) -> tuple[HostArray, HostArray]:
         """Return each feature's mean and standard deviation. The deviation of a constant is given as 1."""
         counted = self.weights > 0
-        mean, deviation = column_moments([self.points[counted]], self.weights[counted])
-        return mean, nonzero(deviation)
+        points, shares = self.points[counted], self.weights[counted] / self.weights.sum()
+        mean = points[0] + shares @ (points - points[0])  # So that large offsets cost no digits.
+        deviation = np.hypot.reduce((points - mean) * np.sqrt(shares)[:, None])  # No square overflows or vanishes.
+        return mean, np.where(deviation > 0, deviation, 1)
 
     def centroids(self) -> HostArray:
         """Return the centres, or without them each cluster's mean, which is NaN for an empty one."""

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from xpcluster._utils.arrays import HostArray
-from xpcluster._utils.column_moments import nonzero
 from xpcluster._utils.text import Text
 from xpcluster.plot._plot_data import PlotData
 
@@ -36,14 +35,14 @@ def principal_components(data: PlotData, count: int, standardize: bool = False) 
     mean, deviation = data.moments()
     scale = deviation if standardize else np.ones_like(deviation)
     rows = (data.points - mean) / scale * np.sqrt(data.weights)[:, None]
-    rows /= nonzero(np.abs(rows).max())
+    rows /= np.abs(rows).max() or 1
     basis = np.eye(len(mean)) if len(mean) <= SUBSPACE else _leading_subspace(rows)
     inside = rows @ basis
     variances, eigenvectors = np.linalg.eigh(inside.T @ inside)
     directions = basis @ eigenvectors[:, ::-1][:, :count]
     # A component's sign is arbitrary; this one makes its main feature grow along the axis.
     directions *= np.sign(directions[np.abs(directions).argmax(axis=0), np.arange(count)])
-    shares = np.abs(variances[::-1][:count]) / nonzero(np.einsum("ij,ij", rows, rows))
+    shares = np.abs(variances[::-1][:count]) / (np.einsum("ij,ij", rows, rows) or 1)
     return Projection(mean, directions / scale[:, None], shares)
 
 

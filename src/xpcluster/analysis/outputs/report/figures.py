@@ -9,8 +9,9 @@ import numpy as np
 from markupsafe import Markup
 
 from xpcluster import plot
+from xpcluster._kernels.metrics import METRICS
+from xpcluster._kernels.transform import Transform
 from xpcluster._utils.arrays import HostArray
-from xpcluster._utils.column_moments import nonzero
 from xpcluster._utils.text import Text
 from xpcluster.analysis.findings import Findings
 from xpcluster.analysis.outputs.report.svg import draw_svg
@@ -124,10 +125,7 @@ def _in_metric_space(data: PlotData, findings: Findings) -> PlotData:
 
     def placed(rows: HostArray) -> HostArray:
         scaled = ((rows - findings.model.shift) / findings.model.scale)[:, findings.profiles.numeric]
-        if findings.model.metric == "correlation":
-            scaled = scaled - scaled.mean(axis=1, keepdims=True)
-        if findings.model.metric in ("cosine", "correlation"):
-            scaled = scaled / nonzero(np.linalg.norm(scaled, axis=1, keepdims=True))
+        scaled = Transform(METRICS[findings.model.metric]).apply(scaled)  # To length 1, if the metric is an angle.
         # Codes have no order. Each level gets its own direction, with any two levels a distance of 1 apart.
         flags = [
             (rows[:, [column]] == np.argsort(-counts.sum(axis=0))[:MAX_LEVELS]) / np.sqrt(2)
