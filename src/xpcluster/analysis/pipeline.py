@@ -9,8 +9,9 @@ from xpcluster._utils.arrays import HostArray
 from xpcluster._utils.text import Language, Refusal
 from xpcluster.analysis import fitting, scoring
 from xpcluster.analysis.findings import Findings
+from xpcluster.analysis.model_file import load_model
 from xpcluster.analysis.outliers import find_outliers
-from xpcluster.analysis.saved_model import SavedModel, load_model
+from xpcluster.analysis.saved_model import SavedModel
 from xpcluster.analysis.scaled_rows import ScaledRows, scale_rows
 from xpcluster.analysis.settings import Settings
 from xpcluster.tables import Table, read_table

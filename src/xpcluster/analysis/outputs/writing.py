@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from xpcluster.analysis.findings import Findings
+from xpcluster.analysis.model_file import model_as_json
 from xpcluster.analysis.outputs.folder import Folder
 from xpcluster.analysis.outputs.workbook import write_workbook
 from xpcluster.analysis.saved_model import SavedModel
@@ -12,7 +13,7 @@ def write_results(findings: Findings, model: SavedModel, folder: Folder, before_
     """Write the model, the workbook and the report: all of them, or none. `before_report` may show progress."""
     with folder.staged() as stage:
         # First, since where no file may be made this fails at once, and XlsxWriter's `tempfile` may try for hours.
-        (stage / "model.json").write_text(model.as_json(), encoding="utf-8")
+        (stage / "model.json").write_text(model_as_json(model), encoding="utf-8")
         write_workbook(findings, stage)
         before_report()
         from xpcluster.analysis.outputs.report.page import render  # matplotlib is slow to import.
