@@ -62,9 +62,9 @@ def _fit_model(table: Table, settings: Settings, language: Language) -> Findings
     )
 
     # Measure the result.
-    distances = scoring.nearest(X, model, resources)[1]
+    distances = model.predict(X, resources)[1]
     if settings.seeks_outliers:
-        model = replace(model, reach=_reach(scoring.outlier_distances(X, model, distances, resources), outliers))
+        model = replace(model, reach=_reach(model.outlier_distances(X, distances, resources), outliers))
     findings = _score(table, settings, language, model, labels, distances, scaled.index, rows)
     if settings.method == "both":
         findings = replace(findings, comparison=fitting.compare_methods(rows, scaled, labels, settings))
@@ -72,10 +72,10 @@ def _fit_model(table: Table, settings: Settings, language: Language) -> Findings
 
 
 def _apply_model(model: SavedModel, table: Table, settings: Settings, language: Language) -> Findings:
-    labels, distances = scoring.nearest(table.X, model, settings.resources)
+    labels, distances = model.predict(table.X, settings.resources)
     labels += 1
     if model.reach is not None and not settings.keep_outliers:
-        labels[scoring.outlier_distances(table.X, model, distances, settings.resources) > model.reach] = 0
+        labels[model.outlier_distances(table.X, distances, settings.resources) > model.reach] = 0
     scaled = scoring.with_direction(ScaledRows(table.X, np.flatnonzero(labels), model.shift, model.scale), model.metric)
     rows = scaled.in_memory(settings.memory_limit)
     return _score(table, settings, language, model, labels, distances, scaled.index, rows)

@@ -5,10 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from xpcluster._utils.arrays import HostArray
+from xpcluster._algorithms import assignment
+from xpcluster._data.dataset import open_dataset
+from xpcluster._data.units import Units, metric_of
+from xpcluster._kernels.transform import Transform
+from xpcluster._utils.arrays import HostArray, to_host
 from xpcluster._utils.text import Refusal
+from xpcluster.analysis.scaled_rows import scale_clipped
 from xpcluster.tables import Table
 from xpcluster.tables.read_options import listing
+from xpcluster.tables.slices import slices
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,33 @@ class SavedModel:
     percents: list[str]
     fills: dict[str, float]
     reach: float | None = None  # A row that is farther than this from every centre is an outlier.
+
+    @property
+    def numeric_scale(self) -> HostArray:
+        """The scale under which text features count for nothing."""
+        return np.where(np.isin(self.features, list(self.levels)), np.inf, self.scale)
+
+    def predict(self, X: HostArray, resources: dict[str, Any]) -> tuple[HostArray, HostArray]:
+        """Return each row's nearest centre, from 0, and its distance, by the code of the estimators' `predict`."""
+        metric, centers = metric_of(self.metric), (self.centers - self.shift) / self.scale
+        # A row with no direction goes to the first centre. If a centre has none either, that must be the one.
+        order, k = np.argsort(~Transform(metric).lacks_direction(centers), stable=True), len(centers)
+        labels, distances = np.empty(len(X), np.int32), np.empty(len(X))
+        for at in slices(*X.shape):
+            both = np.vstack([centers[order], scale_clipped(X[at], self.shift, self.scale)])  # To get the same units.
+            with open_dataset(both, None, k=k, passes=2, metric=metric, **resources) as dataset:
+                units = Units.of(dataset, metric)
+                rows = units.view(dataset)
+                points = rows.take(np.arange(k))
+                labels[at] = order[to_host(assignment.labels(rows, points))[k:]]
+                distances[at] = to_host(rows.map(assignment.nearest_distances, points))[k:] * units.distance
+        return labels, distances
+
+    def outlier_distances(self, X: HostArray, distances: HostArray, resources: dict[str, Any]) -> HostArray:
+        """Return the distances that `reach` limits: Euclidean, in the numeric features. `distances` are `predict`'s."""
+        if self.metric == "euclidean":
+            return distances
+        return replace(self, metric="euclidean", scale=self.numeric_scale).predict(X, resources)[1]
 
     def read_options(self) -> dict[str, Any]:
         """Return the options of `read_table` that read a new file for this model."""

@@ -28,34 +28,9 @@ def with_direction(rows: ScaledRows, metric: str) -> ScaledRows:
     return replace(rows, index=rows.index[~lacking])
 
 
-def nearest(X: HostArray, model: SavedModel, resources: dict[str, Any]) -> tuple[HostArray, HostArray]:
-    """Return each row's nearest centre, from 0, and its distance."""
-    centers = (model.centers - model.shift) / model.scale
-    labels, distances = np.empty(len(X), np.int32), np.empty(len(X))
-    for at in slices(len(X), sum(centers.shape)):
-        rows = scale_clipped(X[at], model.shift, model.scale)
-        found = library.pairwise_distances(rows, centers, metric=library_metric(model.metric), **resources)
-        # A row with no direction is exactly 1 from every centre, or 0 from one like itself, which a model may have.
-        lacking = Transform(METRICS[model.metric]).lacks_direction(rows)
-        found[lacking] = found[lacking].round()
-        labels[at], distances[at] = found.argmin(axis=1), found.min(axis=1)
-    return labels, distances
-
-
-def outlier_distances(X: HostArray, model: SavedModel, distances: HostArray, resources: dict[str, Any]) -> HostArray:
-    """Return the Euclidean distance to the nearest centre in the numeric features, whatever the metric."""
-    if model.metric == "euclidean":
-        return distances
-    return nearest(X, replace(model, metric="euclidean", scale=_numeric_scale(model)), resources)[1]
-
-
-def _numeric_scale(model: SavedModel) -> HostArray:
-    return np.where(np.isin(model.features, list(model.levels)), np.inf, model.scale)
-
-
 def farthest_features(X: HostArray, outliers: HostArray, model: SavedModel) -> HostArray:
     """Return, for each outlier, the feature in which it is farthest from every centre."""
-    units = _numeric_scale(model)
+    units = model.numeric_scale
     return np.array([np.abs(scale_clipped(X[row], model.centers, units)).min(0).argmax() for row in outliers], np.int64)
 
 
