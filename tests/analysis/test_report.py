@@ -61,7 +61,6 @@ def findings_of(X, labels, features=None, language="en", table=None, **changes):
         distances=distances,
         silhouettes=np.where((labels > 0) & (k > 1), np.linspace(0.3, 0.9, n), np.nan),
         estimated=False,
-        outlier_features=np.abs(X[labels == 0] / scale).argmax(axis=1),
         scores={"cost": 1.0} | ({"silhouette": 0.6} if k > 1 else {}),
         choice=None,
         history=np.rec.fromarrays([[9.0, 5, 4, 4], [3.0, 1, 0.1, 0]], names="cost,shift"),
@@ -113,7 +112,7 @@ def page():
             "ignored_columns": [Ignored("phone", Text("it is an ID", "是编号"))],
         },
     )
-    comparison = Comparison("kmedoids", np.r_[2, 2, found.labels[2:]], found.model.centers, 0.55, 51 / 53)
+    comparison = Comparison(np.r_[2, 2, found.labels[2:]], found.model.centers, 0.55, 51 / 53)
     return render(dataclasses.replace(found, comparison=comparison))
 
 
@@ -164,7 +163,7 @@ def test_a_saved_model_may_leave_a_cluster_empty():
 
 def test_every_row_may_be_beyond_a_saved_models_reach():
     none = np.zeros(54, int)
-    found = customers(model_file="m.json", history=None, scores={}, outlier_features=none, silhouettes=none * np.nan)
+    found = customers(model_file="m.json", history=None, scores={}, silhouettes=none * np.nan)
     text = words(render(dataclasses.replace(found, labels=none)))
     assert re.search("No row fits any cluster.*100% of the rows are far.*the farthest 20 of 54", text)
     assert "nan" not in text

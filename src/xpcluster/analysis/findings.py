@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from xpcluster import Choice
+from xpcluster._estimators.choice import WEAK
 from xpcluster._utils.arrays import HostArray
 from xpcluster._utils.text import Language, Text
 from xpcluster.analysis.profiles import Profiles, profile_clusters
@@ -15,9 +16,8 @@ from xpcluster.tables.table import Table
 
 @dataclass(frozen=True)
 class Comparison:
-    """The other method's result at the same k. Each cluster has the number of the one that it overlaps most."""
+    """The result of k-medoids at the same k. Each cluster has the number of the one that it overlaps most."""
 
-    method: str
     labels: HostArray
     centers: HostArray
     silhouette: float
@@ -36,10 +36,9 @@ class Findings:
     distances: HostArray  # To the nearest centre, in scaled units; outliers have one too.
     silhouettes: HostArray  # NaN for outliers, and if there is only one cluster.
     estimated: bool  # Whether the silhouettes were measured against a sample of the rows.
-    outlier_features: HostArray  # For each outlier in turn, the feature in which it is farthest out.
     scores: dict[str, float]  # cost; and where they have a meaning silhouette, calinski_harabasz, davies_bouldin,
     # and against known classes adjusted_rand and accuracy.
-    without_direction: int = 0  # How many rows had no say in the fit or the scores, for want of a direction.
+    without_direction: int = 0  # How many rows count in no centre or score, since they have no direction.
     choice: Choice | None = None  # None if k was given.
     history: HostArray | None = None  # None if a saved model was applied.
     model_file: str | None = None  # The name of that saved model. Its clusters keep their numbers, and may be empty.
@@ -60,6 +59,11 @@ class Findings:
     @property
     def n_clustered(self) -> int:
         return int(self.sizes.sum())
+
+    @property
+    def weak(self) -> bool:
+        """Whether the mean silhouette shows no substantial structure."""
+        return self.scores.get("silhouette", 1) <= WEAK
 
     @property
     def direction_note(self) -> Text | None:

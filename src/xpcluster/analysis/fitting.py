@@ -1,4 +1,4 @@
-"""Run the library's estimators on scaled rows, and give their results in the table's terms."""
+"""Run the library's estimators on scaled rows, and give their results by the table's rows and in its units."""
 
 import warnings
 from typing import Any
@@ -48,17 +48,17 @@ def choose_best_k(rows: HostArray, settings: Settings) -> Choice:
     return choice
 
 
-def compare_methods(rows: HostArray, scaled: ScaledRows, labels: HostArray, settings: Settings) -> Comparison:
+def compare_methods(scaled: ScaledRows, labels: HostArray, settings: Settings) -> Comparison:
     """Fit k-medoids at the k of `labels`, and pair its clusters with those so that the most rows agree."""
     from scipy.optimize import linear_sum_assignment
 
     k, ours = int(labels.max()), labels[scaled.index]
-    fitted = fit_k(rows, "kmedoids", k, settings)
+    fitted = fit_k(scaled.values, "kmedoids", k, settings)
     shared = np.bincount((ours.astype(np.int64) - 1) * k + fitted.labels_, minlength=k * k).reshape(k, k)
-    numbers, centers = in_table_terms(fitted, linear_sum_assignment(shared, maximize=True)[1], scaled, labels == 0)
+    numbers, centers = labels_and_centers(fitted, linear_sum_assignment(shared, maximize=True)[1], scaled, labels == 0)
     theirs = numbers[scaled.index]
-    width = scoring.silhouettes(rows, theirs, settings.distance, settings.resources)[0].mean()
-    return Comparison("kmedoids", numbers, centers, float(width), float((theirs == ours).mean()))
+    width = scoring.silhouettes(scaled.values, theirs, settings.distance, settings.resources)[0].mean()
+    return Comparison(numbers, centers, float(width), float((theirs == ours).mean()))
 
 
 def largest_first(labels: HostArray) -> HostArray:
@@ -67,7 +67,7 @@ def largest_first(labels: HostArray) -> HostArray:
     return np.lexsort([firsts, -sizes])
 
 
-def in_table_terms(
+def labels_and_centers(
     fitted: Any, order: HostArray, scaled: ScaledRows, outliers: HostArray
 ) -> tuple[HostArray, HostArray]:
     """Return a label for each row of the table, and the centres in its units.

@@ -1,12 +1,15 @@
 """Scale the features, so that their units do not decide the clusters."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from xpcluster._data.memory import parse_limit
+from xpcluster._kernels.metrics import METRICS
+from xpcluster._kernels.transform import Transform
 from xpcluster._utils.arrays import HostArray
 from xpcluster.tables.slices import slices
 
@@ -22,6 +25,7 @@ class ScaledRows:
     index: HostArray
     shift: HostArray
     scale: HostArray
+    memory_limit: str | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -41,15 +45,25 @@ class ScaledRows:
             np.divide(self.X[index[at]] - self.shift, self.scale, out=out[at])
         return out
 
-    def in_memory(self, memory_limit: str | None) -> Any:
-        """Return the rows as an array, which is quicker to read, unless that is a large copy of a mapped file."""
-        room = min(MAX_COPY_BYTES, (parse_limit(memory_limit) or 4 * MAX_COPY_BYTES) // 4)
+    def with_direction(self, metric: str) -> "ScaledRows":
+        """Return the rows without those that are zero under cosine, or constant under correlation."""
+        if not METRICS[metric].unit or not len(self):
+            return self
+        lacking = [Transform(METRICS[metric]).lacks_direction(self[at]) for at in slices(*self.shape)]
+        return replace(self, index=self.index[~np.concatenate(lacking)])
+
+    @cached_property
+    def values(self) -> Any:
+        """The rows as an array, which is quicker to read, unless that is a large copy of a mapped file."""
+        room = min(MAX_COPY_BYTES, (parse_limit(self.memory_limit) or 4 * MAX_COPY_BYTES) // 4)
         if isinstance(self.X, np.memmap) and len(self) * self.shape[1] * self.dtype.itemsize > room:
             return self
         return self[:]
 
 
-def scale_rows(X: HostArray, index: HostArray, scaling: str, coded: Any = False) -> ScaledRows:
+def scale_rows(
+    X: HostArray, index: HostArray, scaling: str, coded: Any = False, limit: str | None = None
+) -> ScaledRows:
     """Return X[index] scaled by "zscore", "minmax" or "none". The `coded` columns, of categories, stay as they are."""
     shift, scale = np.zeros(X.shape[1]), np.ones(X.shape[1])
     if scaling == "zscore":
@@ -58,7 +72,7 @@ def scale_rows(X: HostArray, index: HostArray, scaling: str, coded: Any = False)
     elif scaling == "minmax":
         shift, greatest = column_extremes(X, index)
         scale = greatest - shift
-    return ScaledRows(X, index, np.where(coded, 0.0, shift), np.where(coded | (scale == 0), 1.0, scale))
+    return ScaledRows(X, index, np.where(coded, 0.0, shift), np.where(coded | (scale == 0), 1.0, scale), limit)
 
 
 def scale_clipped(rows: HostArray, shift: HostArray, scale: HostArray) -> HostArray:

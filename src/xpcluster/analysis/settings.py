@@ -6,7 +6,7 @@ from typing import Any
 
 from xpcluster._data import devices, memory
 from xpcluster._estimators.means import COSTS
-from xpcluster._utils.text import Refusal
+from xpcluster._utils.text import Language, Refusal
 
 METHODS = ("kmeans", "kmedoids", "both")
 METRICS = ("euclidean", "manhattan", "cityblock", "cosine", "correlation", "chebyshev", "hamming", "gower")
@@ -32,6 +32,7 @@ class Settings:
     seed: int = 0
     backend: str = "auto"
     memory_limit: str | None = None
+    lang: Language | None = None
 
     def __post_init__(self) -> None:
         if self.method in ("kmeans", "both") and self.distance not in COSTS:
@@ -61,10 +62,12 @@ class Settings:
 
     @property
     def distance(self) -> str:
+        """The metric in effect, under its one name."""
         return {None: "euclidean", "cityblock": "manhattan"}.get(self.metric, str(self.metric))
 
     @property
     def first_method(self) -> str:
+        """The method whose clusters are reported. With "both", k-medoids is only compared with it."""
         return "kmeans" if self.method != "kmedoids" and self.distance in COSTS else "kmedoids"
 
     @property
@@ -73,7 +76,7 @@ class Settings:
 
     @property
     def seeks_outliers(self) -> bool:
-        """Whether to set far rows aside. Some distances do not grow with the size of a value, and know no "far"."""
+        """Whether to set far rows aside. Not under a distance that ignores the size of a value."""
         unscaled_angle = self.distance in ("cosine", "correlation") and self.scale_by == "none"
         return not (self.keep_outliers or self.distance == "hamming" or unscaled_angle)
 

@@ -10,7 +10,6 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from xpcluster._estimators.choice import WEAK
 from xpcluster._utils.text import Language, Text
 from xpcluster.analysis.findings import Findings
 from xpcluster.analysis.outputs.json_output import center_rows
@@ -68,7 +67,7 @@ def what_was_found(findings: Findings, out: Path) -> list[str]:
         )
     if (width := scores.get("silhouette")) is not None:
         weak = Text(" That is weak: the clusters may only cut up one cloud.", "结构较弱：各类可能只是同一群体的切分。")
-        caution = weak if width <= WEAK else Text("", "")
+        caution = weak if findings.weak else Text("", "")
         after.append(Text(f"Mean silhouette: {width:.3f}.{caution.en}", f"平均轮廓系数：{width:.3f}。{caution.zh}"))
     if "accuracy" in scores:
         share, index = f"{scores['accuracy']:.1%}", f"{scores['adjusted_rand']:.3f}"

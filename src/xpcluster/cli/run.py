@@ -25,13 +25,13 @@ def run(out: Path | None, lang: Language | None, json: bool, **options: Any) -> 
     language = lang or language_of(options["file"].name)
     stream = sys.stderr if json else sys.stdout
     try:
-        settings = Settings(**options)
+        settings = Settings(lang=lang, **options)
         folder = Folder.for_run(out, settings.file, settings.model)
         table, model = read_input(settings)
         language = lang or table.language
         printing.show(printing.what_was_read(settings.file.name, table, language), stream)
         with progress("xpcluster", Text("steps", "步").to(language), 3, True) as advance:
-            findings = find_clusters(table, model, settings, language)
+            findings = find_clusters(table, model, settings)
             advance(Text("writing the tables", "正在写表格").to(language))
             drawing = Text("drawing the report", "正在生成报告").to(language)
             with _clean_exit_on_signals():

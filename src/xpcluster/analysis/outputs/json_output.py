@@ -54,7 +54,7 @@ def as_json(findings: Findings, out: Path) -> str:
     }
     if comparison:
         fields["comparison"] = {
-            "method": comparison.method,
+            "method": "kmedoids",
             "agreement": comparison.agreement,
             "silhouette": _finite(comparison.silhouette),
             "centers": center_rows(table, comparison.centers),

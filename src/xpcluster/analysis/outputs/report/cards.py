@@ -10,6 +10,7 @@ from xpcluster._utils.arrays import HostArray
 from xpcluster._utils.text import Text
 from xpcluster.analysis.findings import Findings
 from xpcluster.analysis.outputs.report import numbers
+from xpcluster.analysis.scaled_rows import scale_clipped
 from xpcluster.plot._typography import shortened
 
 MAX_TRAITS = 5  # A reader holds no more in mind for one cluster.
@@ -98,7 +99,8 @@ def outliers(findings: Findings) -> list[Outlier]:
     """Return the farthest outliers, in the file's order."""
     table, rows, found = findings.table, findings.outliers, []
     for at in np.sort(np.argsort(-findings.distances[rows], kind="stable")[:MAX_OUTLIERS]):
-        column = int(findings.outlier_features[at])
+        offsets = scale_clipped(table.X[rows[at]], findings.model.centers, findings.model.numeric_scale)
+        column = int(np.abs(offsets).min(axis=0).argmax())  # In this feature it is farthest from every centre.
         feature, cell = table.features[column], table.X[rows[at], column]
         if feature in table.levels:
             value = format_value(findings, column, cell)

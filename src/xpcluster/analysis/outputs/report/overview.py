@@ -110,7 +110,7 @@ def strength(findings: Findings) -> Text | None:
 
 def cautions(findings: Findings) -> Iterator[Text]:
     choice, k, sizes = findings.choice, findings.k, findings.sizes
-    if k > 1 and (findings.scores.get("silhouette", 1) <= WEAK or (choice is not None and choice.weak)):
+    if findings.weak:
         yield Text(
             "The structure is weak. These clusters may only cut up one continuous cloud, "
             "so treat them as a convenient division and not as natural groups.",
