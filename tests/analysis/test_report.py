@@ -22,7 +22,7 @@ import pytest
 from xpcluster import Choice
 from xpcluster._utils.text import Text
 from xpcluster.analysis.findings import Comparison, Findings
-from xpcluster.analysis.outputs.report import numbers
+from xpcluster.analysis.outputs.report import formatting
 from xpcluster.analysis.outputs.report.page import render
 from xpcluster.analysis.saved_model import SavedModel
 from xpcluster.tables.table import Ignored, Skipped, Table
@@ -222,7 +222,7 @@ def test_a_table_on_disk_is_never_converted_whole(tmp_path):
     ],
 )
 def test_a_number_has_the_digits_that_its_spread_calls_for(value, spread, text):
-    assert numbers.number(value, spread) == text
+    assert formatting.number(value, spread) == text
 
 
 # The page under test sits in frames of two widths, with a script beside it that measures it.

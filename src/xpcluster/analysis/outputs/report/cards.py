@@ -9,14 +9,14 @@ import numpy as np
 from xpcluster._utils.arrays import HostArray
 from xpcluster._utils.text import Text
 from xpcluster.analysis.findings import Findings
-from xpcluster.analysis.outputs.report import numbers
+from xpcluster.analysis.outputs.report import formatting
+from xpcluster.analysis.outputs.report.formatting import format_overall, format_value, name
 from xpcluster.analysis.scaled_rows import scale_clipped
 from xpcluster.plot._typography import shortened
 
 MAX_TRAITS = 5  # A reader holds no more in mind for one cluster.
 HEADLINE_TRAITS = 2
 MIN_EFFECT_SIZE = 0.5  # In standard deviations from the other rows: Cohen's "medium" difference.
-NAME_EMS = 36
 HEADLINE_EMS = 16
 MAX_OUTLIERS = 20
 COUNTED = re.compile(r"(?:[次天人笔月个件年]数|数量)(?:\W|$)")  # In Chinese a count is many or few, not high or low.
@@ -61,30 +61,6 @@ class ClusterCard:
         return max((len(text) for trait in self.traits for text in (trait.here, trait.overall)), default=0)
 
 
-def name(text: object) -> str:
-    return shortened(str(text), NAME_EMS)
-
-
-def format_value(findings: Findings, column: int, value: float) -> str:
-    """Return a value of a feature as the table would show it."""
-    feature = findings.table.features[column]
-    if (levels := findings.table.levels.get(feature)) is not None:
-        return name(levels[int(value)]) if 0 <= value < len(levels) else numbers.NONE
-    spread = findings.profiles.spread[column]
-    constant = not spread and value == findings.profiles.overall[column]
-    text = numbers.exact(np.float64(value)) if constant else numbers.number(value, spread)
-    return text + "%" * (feature in findings.table.percents)
-
-
-def format_overall(findings: Findings, column: int) -> str:
-    """Return a feature's overall mean, or its most common text."""
-    if not findings.n_clustered:
-        return numbers.NONE
-    counts = findings.profiles.counts.get(column)
-    value = findings.profiles.overall[column] if counts is None else counts.sum(axis=0).argmax()
-    return format_value(findings, column, value)
-
-
 def cluster_cards(findings: Findings) -> list[ClusterCard]:
     found, scores = [], findings.profiles.z_scores
     for code, (size, typical) in enumerate(zip(findings.sizes, findings.typical, strict=True)):
@@ -105,7 +81,7 @@ def outliers(findings: Findings) -> list[Outlier]:
         if feature in table.levels:
             value = format_value(findings, column, cell)
         else:
-            value = numbers.exact(cell) + "%" * (feature in table.percents)
+            value = formatting.exact(cell) + "%" * (feature in table.percents)
         found.append(Outlier(_row(findings, rows[at]), name(feature), value, format_overall(findings, column)))
     return found
 
@@ -130,7 +106,7 @@ def _traits(findings: Findings, code: int, scores: HostArray) -> list[Trait]:
         if column in shares:
             level, here, overall = shares[column]
             text = format_value(findings, column, level)
-            traits.append(Trait(feature, text, numbers.percent(here), numbers.percent(overall), effect_size))
+            traits.append(Trait(feature, text, formatting.percent(here), formatting.percent(overall), effect_size))
         else:
             mean = format_value(findings, column, findings.profiles.means[code, column])
             traits.append(Trait(feature, None, mean, format_overall(findings, column), effect_size))

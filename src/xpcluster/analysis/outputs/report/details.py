@@ -8,8 +8,8 @@ import numpy as np
 from xpcluster import Choice
 from xpcluster._utils.text import Text
 from xpcluster.analysis.findings import Comparison, Findings
-from xpcluster.analysis.outputs.report import numbers
-from xpcluster.analysis.outputs.report.cards import format_overall, format_value, name
+from xpcluster.analysis.outputs.report import formatting
+from xpcluster.analysis.outputs.report.formatting import format_overall, format_value, name
 from xpcluster.plot._profile_plot import most_distinctive
 
 CENTER_CELLS = 600  # In all; the workbook has the rest.
@@ -62,7 +62,9 @@ def criteria(choice: Choice) -> list[Criterion]:
     for key, title in COLUMNS.items():
         values = choice.cost if key == "elbow" else getattr(choice, key)
         if not np.isnan(values).all():
-            write = numbers.number if key in ("elbow", "calinski_harabasz") else lambda value: numbers.score(value, 3)
+            write = (
+                formatting.number if key in ("elbow", "calinski_harabasz") else lambda value: formatting.score(value, 3)
+            )
             found.append(Criterion(title, [write(float(value)) for value in values], choice.votes.get(key)))
     return found
 

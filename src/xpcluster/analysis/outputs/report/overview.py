@@ -7,8 +7,8 @@ import numpy as np
 from xpcluster._estimators.choice import REASONABLE, STRONG, WEAK, Choice
 from xpcluster._utils.text import Text
 from xpcluster.analysis.findings import Findings
-from xpcluster.analysis.outputs.report import numbers
-from xpcluster.analysis.outputs.report.cards import name
+from xpcluster.analysis.outputs.report import formatting
+from xpcluster.analysis.outputs.report.formatting import name
 
 CRITERIA = {
     "silhouette": Text("the silhouette", "轮廓系数"),
@@ -24,7 +24,7 @@ MAX_LISTED = 8
 
 
 def title(findings: Findings) -> Text:
-    rows, k = numbers.rows(findings.n_clustered), int(np.count_nonzero(findings.sizes))
+    rows, k = formatting.rows(findings.n_clustered), int(np.count_nonzero(findings.sizes))
     verb = "falls" if findings.n_clustered == 1 else "fall"
     if not k:
         return Text("No row fits any cluster", "没有数据能归入任何一类")
@@ -81,11 +81,11 @@ def _votes(choice: Choice) -> Iterator[Text]:
 def omissions(findings: Findings) -> Iterator[tuple[str, Text]]:
     """Yield a sentence for each kind of row in no cluster, with the ID of the section that lists them."""
     if count := len(findings.outliers):
-        rows, verb = numbers.rows(count), "row was" if count == 1 else "rows were"
+        rows, verb = formatting.rows(count), "row was" if count == 1 else "rows were"
         english = f"{count:,}{' more' * (count < len(findings.labels))} {verb} set aside as far from every cluster."
         yield "outliers", Text(english, f"另有 {rows.zh}远离所有类别，已作为离群值单独列出。")
     if count := len(findings.table.skipped):
-        rows, verb = numbers.rows(count), "was" if count == 1 else "were"
+        rows, verb = formatting.rows(count), "was" if count == 1 else "were"
         yield "skipped", Text(f"{rows.en} of the file {verb} left out.", f"读取文件时略去了 {rows.zh}。")
 
 
@@ -101,7 +101,7 @@ def strength(findings: Findings) -> Text | None:
         words = Text("The clusters overlap in part", "各类之间有部分重叠")
     else:
         words = Text("The clusters overlap heavily", "各类之间重叠严重")
-    shown = numbers.score(width)
+    shown = formatting.score(width)
     return Text(
         f"{words.en}: their silhouette is {'about ' * findings.estimated}{shown}, where 1 is perfect separation.",
         f"{words.zh}：轮廓系数{'约' * findings.estimated}为 {shown}（越接近 1，分得越开）。",
@@ -120,13 +120,13 @@ def cautions(findings: Findings) -> Iterator[Text]:
         yield note
     if findings.model_file is not None and (far := 1 - findings.n_clustered / len(findings.labels)) > MANY_OUTLIERS:
         yield Text(
-            f"{numbers.percent(far)} of the rows are far from all of the model's centres. "
+            f"{formatting.percent(far)} of the rows are far from all of the model's centres. "
             "Check that this file has the same units as the one that the model was made from.",
-            f"有 {numbers.percent(far)} 的数据远离模型的所有中心，请核对本文件与建模时所用数据的单位是否一致。",
+            f"有 {formatting.percent(far)} 的数据远离模型的所有中心，请核对本文件与建模时所用数据的单位是否一致。",
         )
     tiny = np.flatnonzero((sizes > 0) & (sizes < max(TINY_ROWS, TINY_SHARE * findings.n_clustered / k))) + 1
     if len(tiny) and k > 1:
-        which, most = _clusters(tiny.tolist()), numbers.rows(int(sizes[tiny - 1].max()))
+        which, most = _clusters(tiny.tolist()), formatting.rows(int(sizes[tiny - 1].max()))
         size = f"has only {most.en}" if len(tiny) == 1 else f"have at most {most.en} each"
         yield Text(
             f"{which.en} {size}. Look at those rows before drawing conclusions: they may be errors or special cases.",
@@ -142,7 +142,7 @@ def cautions(findings: Findings) -> Iterator[Text]:
             f"{k} 类已是本次尝试的上限，分得更多也许更合适。",
         )
     if findings.comparison is not None and findings.comparison.agreement < MIN_AGREEMENT:
-        share = numbers.percent(findings.comparison.agreement)
+        share = formatting.percent(findings.comparison.agreement)
         yield Text(
             f"The two methods agree on only {share} of the rows, so the result depends on the method.",
             f"两种方法只对 {share} 的数据给出相同的归类，结果受所用方法的影响较大。",

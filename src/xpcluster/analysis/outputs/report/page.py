@@ -6,7 +6,7 @@ from markupsafe import Markup
 from xpcluster import __version__
 from xpcluster._utils.text import Text
 from xpcluster.analysis.findings import Findings
-from xpcluster.analysis.outputs.report import cards, details, figures, numbers, overview
+from xpcluster.analysis.outputs.report import cards, details, figures, formatting, overview
 from xpcluster.plot import colors
 from xpcluster.plot._plot_data import cluster_title
 from xpcluster.plot._typography import printable
@@ -30,7 +30,11 @@ def render(findings: Findings) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        name=cards.name, rows=numbers.rows, percent=numbers.percent, score=numbers.score, count="{:,}".format
+        name=formatting.name,
+        rows=formatting.rows,
+        percent=formatting.percent,
+        score=formatting.score,
+        count="{:,}".format,
     )
     return environment.get_template("page.html").render(
         t=lambda en, zh: Text(en, zh).to(findings.language),

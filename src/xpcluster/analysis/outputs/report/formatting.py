@@ -1,16 +1,19 @@
-"""Format numbers for a reader."""
+"""Format numbers and names for a reader."""
 
 import math
 
 import numpy as np
 
 from xpcluster._utils.text import Text
+from xpcluster.analysis.findings import Findings
+from xpcluster.plot._typography import shortened
 
 DIGITS = 3  # Of a feature's spread: enough to tell clusters apart, and no more.
 PLAIN = (1e-5, 1e15)  # Outside this range the zeros cannot be counted by eye.
 NOISE = 1e-13  # A mean this small beside the spread is rounding error.
 MAX_DIGITS = 15  # All that float64 holds.
 GUARD_DIGITS = 6  # Rounded to so many more first, a mean of 0.04875 shows alike however it was summed.
+NAME_EMS = 36  # The greatest width of a name.
 NONE = "–"
 
 
@@ -49,6 +52,30 @@ def percent(share: float) -> str:
 
 def rows(count: int) -> Text:
     return Text(f"{count:,} row{'s' * (count != 1)}", f"{count:,} 行")
+
+
+def name(text: object) -> str:
+    return shortened(str(text), NAME_EMS)
+
+
+def format_value(findings: Findings, column: int, value: float) -> str:
+    """Return a value of a feature as the table would show it."""
+    feature = findings.table.features[column]
+    if (levels := findings.table.levels.get(feature)) is not None:
+        return name(levels[int(value)]) if 0 <= value < len(levels) else NONE
+    spread = findings.profiles.spread[column]
+    constant = not spread and value == findings.profiles.overall[column]
+    text = exact(np.float64(value)) if constant else number(value, spread)
+    return text + "%" * (feature in findings.table.percents)
+
+
+def format_overall(findings: Findings, column: int) -> str:
+    """Return a feature's overall mean, or its most common text."""
+    if not findings.n_clustered:
+        return NONE
+    counts = findings.profiles.counts.get(column)
+    value = findings.profiles.overall[column] if counts is None else counts.sum(axis=0).argmax()
+    return format_value(findings, column, value)
 
 
 def _minus(text: str) -> str:
