@@ -48,9 +48,13 @@ class Findings:
     def k(self) -> int:
         return len(self.model.centers)
 
+    def count(self, labels: HostArray) -> HostArray:
+        """Return how many of these labels each cluster has."""
+        return np.bincount(labels, minlength=self.k + 1)[1:]
+
     @cached_property
     def sizes(self) -> HostArray:
-        return np.bincount(self.labels, minlength=self.k + 1)[1:]
+        return self.count(self.labels)
 
     @cached_property
     def profiles(self) -> Profiles:
@@ -77,11 +81,11 @@ class Findings:
             "它们不参与中心和各项指标的计算，聚类时归入第 1 类。",
         )
 
-    @property
+    @cached_property
     def outliers(self) -> HostArray:
         return np.flatnonzero(self.labels == 0)
 
-    @property
+    @cached_property
     def typical(self) -> list[int | None]:
         """The row nearest to each cluster's centre; None for an empty cluster."""
         members = (np.flatnonzero(self.labels == number) for number in range(1, self.k + 1))

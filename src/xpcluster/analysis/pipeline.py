@@ -44,8 +44,8 @@ def _fit_model(table: Table, settings: Settings) -> Findings:
     # Set outliers aside, and scale the other rows. Those with no direction are left out of the fit.
     coded = np.isin(table.features, list(table.levels))
     outliers = find_outliers(X, ~coded, resources) if settings.seeks_outliers else np.zeros(len(X), bool)
-    scaled = scale_rows(X, np.flatnonzero(~outliers), settings.scale_by, coded, settings.memory_limit)
-    scaled = scaled.with_direction(metric)
+    scaled = scale_rows(X, np.flatnonzero(~outliers), settings.scale_by, coded)
+    scaled = replace(scaled, memory_limit=settings.memory_limit).with_direction(metric)
     if len(scaled) < min(settings.k or 3, int((~outliers).sum())):
         raise Refusal(
             f"only {len(scaled)} rows have a direction under --metric {metric}, which is too few; use another metric",

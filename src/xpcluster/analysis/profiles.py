@@ -1,6 +1,7 @@
 """Describe each cluster by its means, beside those of all clustered rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -19,7 +20,7 @@ class Profiles:
     numeric: HostArray  # The columns that hold numbers, and not codes for text.
     counts: dict[int, HostArray]  # For each other column, how many rows of each cluster have each level.
 
-    @property
+    @cached_property
     def z_scores(self) -> HostArray:
         """The clusters' means, in standard deviations from the overall means."""
         return np.asarray((self.means - self.overall) / np.where(self.spread > 0, self.spread, 1))

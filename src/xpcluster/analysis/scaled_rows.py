@@ -25,7 +25,7 @@ class ScaledRows:
     index: HostArray
     shift: HostArray
     scale: HostArray
-    memory_limit: str | None = None
+    memory_limit: str | None = None  # For `values`.
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -61,9 +61,7 @@ class ScaledRows:
         return self[:]
 
 
-def scale_rows(
-    X: HostArray, index: HostArray, scaling: str, coded: Any = False, limit: str | None = None
-) -> ScaledRows:
+def scale_rows(X: HostArray, index: HostArray, scaling: str, coded: Any = False) -> ScaledRows:
     """Return X[index] scaled by "zscore", "minmax" or "none". The `coded` columns, of categories, stay as they are."""
     shift, scale = np.zeros(X.shape[1]), np.ones(X.shape[1])
     if scaling == "zscore":
@@ -72,7 +70,7 @@ def scale_rows(
     elif scaling == "minmax":
         shift, greatest = column_extremes(X, index)
         scale = greatest - shift
-    return ScaledRows(X, index, np.where(coded, 0.0, shift), np.where(coded | (scale == 0), 1.0, scale), limit)
+    return ScaledRows(X, index, np.where(coded, 0.0, shift), np.where(coded | (scale == 0), 1.0, scale))
 
 
 def scale_clipped(rows: HostArray, shift: HostArray, scale: HostArray) -> HostArray:

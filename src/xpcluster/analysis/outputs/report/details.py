@@ -1,96 +1,55 @@
-"""Make the report's tables: centres, criteria by k, the other method, and known classes."""
+"""Work out the report's tables: the outliers, the centres, the other method, and the known classes."""
 
 from collections import Counter
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 
-from xpcluster import Choice
+from xpcluster._utils.arrays import HostArray
 from xpcluster._utils.text import Text
 from xpcluster.analysis.findings import Comparison, Findings
-from xpcluster.analysis.outputs.report import formatting
-from xpcluster.analysis.outputs.report.formatting import format_overall, format_value, name
+from xpcluster.analysis.outputs.report.formatting import name
+from xpcluster.analysis.scaled_rows import scale_clipped
 from xpcluster.plot._profile_plot import most_distinctive
 
+MAX_OUTLIERS = 20
 CENTER_CELLS = 600  # In all; the workbook has the rest.
 CENTER_FEATURES = (6, 40)  # The least and the most that are shown.
 MAX_CLASSES = 8  # Columns that fit across a printed page.
-COLUMNS = {
-    "elbow": Text("Cost", "代价"),
-    "silhouette": Text("Silhouette", "轮廓系数"),
-    "calinski_harabasz": Text("Calinski-Harabasz", "CH 指数"),
-    "davies_bouldin": Text("Davies-Bouldin", "DB 指数"),
-}
 
 
-class CenterRow(NamedTuple):
-    feature: str
-    overall: str
-    cells: list[str]
-    is_text: bool
+def farthest_outliers(findings: Findings) -> Iterator[tuple[int, int]]:
+    """Yield the farthest outliers' rows in order, each with the column in which it is farthest from every centre."""
+    rows, model = findings.outliers, findings.model
+    for row in np.sort(rows[np.argsort(-findings.distances[rows], kind="stable")[:MAX_OUTLIERS]]):
+        offsets = scale_clipped(findings.table.X[row], model.centers, model.numeric_scale)
+        yield row, np.abs(offsets).min(axis=0).argmax()
 
 
-class Criterion(NamedTuple):
-    title: Text
-    cells: list[str]
-    vote: int | None
-
-
-class CrossTable(NamedTuple):
-    classes: list[str]
-    counts: list[list[int]]  # A row for each cluster; a column for each class, then one for all other classes.
-    others: int  # How many classes that last column holds.
-
-
-def centers(findings: Findings) -> list[CenterRow]:
-    scores = findings.profiles.z_scores
+def center_columns(findings: Findings) -> HostArray:
+    """Return the columns in which to show the centres."""
+    scores = findings.profiles.z_scores.copy()
     scores[:, list(findings.profiles.counts)] = 1  # Codes have no z-score; a text feature ranks as a middling one.
-    shown = most_distinctive(scores, int(np.clip(CENTER_CELLS // findings.k, *CENTER_FEATURES)))
-    return [
-        CenterRow(
-            name(findings.table.features[column]),
-            format_overall(findings, column),
-            [format_value(findings, column, float(value)) for value in findings.model.centers[:, column]],
-            column in findings.profiles.counts,
-        )
-        for column in map(int, shown)
-    ]
+    return most_distinctive(scores, int(np.clip(CENTER_CELLS // findings.k, *CENTER_FEATURES)))
 
 
-def criteria(choice: Choice) -> list[Criterion]:
-    found = []
-    for key, title in COLUMNS.items():
-        values = choice.cost if key == "elbow" else getattr(choice, key)
-        if not np.isnan(values).all():
-            write = (
-                formatting.number if key in ("elbow", "calinski_harabasz") else lambda value: formatting.score(value, 3)
-            )
-            found.append(Criterion(title, [write(float(value)) for value in values], choice.votes.get(key)))
-    return found
+def overlaps(findings: Findings, comparison: Comparison) -> HostArray:
+    """Return a row for each cluster: its size, its size under the other method, and the rows that it has under both."""
+    both = findings.labels[findings.labels == comparison.labels]
+    return np.column_stack([findings.count(labels) for labels in (findings.labels, comparison.labels, both)])
 
 
-def overlaps(findings: Findings, comparison: Comparison) -> list[tuple[int, int]]:
-    """Return, for each cluster, its size under the other method and how many rows it has under both."""
-    theirs = np.bincount(comparison.labels, minlength=findings.k + 1)
-    both = np.bincount(comparison.labels[comparison.labels == findings.labels], minlength=findings.k + 1)
-    return list(zip(theirs[1:].tolist(), both[1:].tolist(), strict=True))
-
-
-def cross_table(findings: Findings) -> CrossTable | None:
-    if (classes := findings.table.classes) is None:
-        return None
-    pairs = Counter(zip(map(int, findings.labels), classes, strict=True))
-    known = {(label, kind): count for (label, kind), count in pairs.items() if label and kind}
-    totals: Counter[str] = Counter()
-    for (_, kind), count in known.items():
-        totals[kind] += count
-    labels = range(1, findings.k + 1)
+def class_counts(findings: Findings) -> list[tuple[str | Text, HostArray]]:
+    """Return the commonest known classes, and then all others as one, each with its number of rows in each cluster."""
+    if findings.table.classes is None:
+        return []
+    known = (findings.labels > 0) & (findings.table.classes != "")
+    labels, classes = findings.labels[known], findings.table.classes[known]
+    totals = Counter(classes)
+    counts = {kind: findings.count(labels[classes == kind]) for kind, _ in totals.most_common(MAX_CLASSES)}
     # Each class stands under the cluster that holds most of it, so that a good match shows as a diagonal.
-    shown = sorted(
-        (kind for kind, _ in totals.most_common(MAX_CLASSES)),
-        key=lambda kind: max(labels, key=lambda label: pairs[label, kind]),
-    )
-    counts = np.zeros((findings.k, len(shown) + 1), np.int64)
-    for (label, kind), count in known.items():
-        counts[label - 1, shown.index(kind) if kind in shown else -1] += count
-    return CrossTable([name(kind) for kind in shown], counts.tolist(), len(totals) - len(shown)) if shown else None
+    columns: list[tuple[str | Text, HostArray]] = [(name(kind), own) for kind, own in counts.items()]
+    columns.sort(key=lambda column: column[1].argmax())
+    if more := len(totals) - len(counts):
+        columns.append((Text(f"{more:,} more", f"其余 {more:,} 种"), findings.count(labels) - sum(counts.values())))
+    return columns

@@ -1,6 +1,7 @@
 """Format numbers and names for a reader."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -31,12 +32,6 @@ def number(value: float, spread: float = 0) -> str:
     return _minus(f"{value:,.{max(0, -last)}f}" if plain else f"{value:.{power - last}e}")
 
 
-def exact(value: np.generic) -> str:
-    """Format a cell as it was typed, so that it can be found in the file."""
-    short = float(str(value))  # The fewest digits that give this value in its own type.
-    return _minus(f"{short:,.{MAX_DIGITS}g}")
-
-
 def score(value: float, decimals: int = 2) -> str:
     return _minus(f"{value:.{decimals}f}") if math.isfinite(value) else NONE
 
@@ -51,31 +46,36 @@ def percent(share: float) -> str:
 
 
 def rows(count: int) -> Text:
-    return Text(f"{count:,} row{'s' * (count != 1)}", f"{count:,} 行")
+    return Text(f"{count:,} row{'' if count == 1 else 's'}", f"{count:,} 行")
 
 
 def name(text: object) -> str:
     return shortened(str(text), NAME_EMS)
 
 
-def format_value(findings: Findings, column: int, value: float) -> str:
-    """Return a value of a feature as the table would show it."""
-    feature = findings.table.features[column]
-    if (levels := findings.table.levels.get(feature)) is not None:
+def value_of(findings: Findings, column: int, value: Any, exactly: bool = False) -> str:
+    """Format a value of a feature: a code as its text, and a number rounded to suit the feature's spread."""
+    feature, spread = findings.table.features[column], findings.profiles.spread[column]
+    if levels := findings.table.levels.get(feature):
         return name(levels[int(value)]) if 0 <= value < len(levels) else NONE
-    spread = findings.profiles.spread[column]
     constant = not spread and value == findings.profiles.overall[column]
-    text = exact(np.float64(value)) if constant else number(value, spread)
+    text = _as_typed(value) if exactly or constant else number(float(value), spread)
     return text + "%" * (feature in findings.table.percents)
 
 
-def format_overall(findings: Findings, column: int) -> str:
-    """Return a feature's overall mean, or its most common text."""
+def overall_of(findings: Findings, column: int) -> str:
+    """Format a feature's overall mean, or its most common text."""
     if not findings.n_clustered:
         return NONE
     counts = findings.profiles.counts.get(column)
     value = findings.profiles.overall[column] if counts is None else counts.sum(axis=0).argmax()
-    return format_value(findings, column, value)
+    return value_of(findings, column, value)
+
+
+def _as_typed(value: np.generic) -> str:
+    """Format a cell with all its digits, so that it can be found in the file."""
+    short = float(str(value))  # The fewest digits that give this value in its own type.
+    return _minus(f"{short:,.{MAX_DIGITS}g}")
 
 
 def _minus(text: str) -> str:

@@ -1,12 +1,15 @@
 """Make `report.html`: one file that fetches nothing and runs nothing."""
 
+from functools import partial
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from xpcluster import __version__
 from xpcluster._utils.text import Text
 from xpcluster.analysis.findings import Findings
-from xpcluster.analysis.outputs.report import cards, details, figures, formatting, overview
+from xpcluster.analysis.outputs.report import cards, details, figures, overview
+from xpcluster.analysis.outputs.report.formatting import name, number, overall_of, percent, rows, score, value_of
 from xpcluster.plot import colors
 from xpcluster.plot._plot_data import cluster_title
 from xpcluster.plot._typography import printable
@@ -16,7 +19,7 @@ def render(findings: Findings) -> str:
     """Return the whole page, in the findings' language."""
 
     def shown(value: object) -> object:
-        """Every value passes through here on its way to being escaped."""
+        """Return a value in the page's language and without control characters. Jinja then escapes it."""
         if isinstance(value, Text):
             value = value.to(findings.language)
         return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
@@ -29,15 +32,11 @@ def render(findings: Findings) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(
-        name=formatting.name,
-        rows=formatting.rows,
-        percent=formatting.percent,
-        score=formatting.score,
-        count="{:,}".format,
-    )
+    environment.filters.update(name=name, number=number, percent=percent, rows=rows, score=score, count="{:,}".format)
     return environment.get_template("page.html").render(
         t=lambda en, zh: Text(en, zh).to(findings.language),
+        value_of=partial(value_of, findings),
+        overall_of=partial(overall_of, findings),
         cluster_title=cluster_title,
         version=__version__,
         findings=findings,
@@ -48,12 +47,10 @@ def render(findings: Findings) -> str:
         strength=overview.strength(findings),
         omissions=list(overview.omissions(findings)),
         cautions=list(overview.cautions(findings)),
-        clusters=cards.cluster_cards(findings),
-        outliers=cards.outliers(findings),
-        outlier_count=len(findings.outliers),
+        cards=cards.cluster_cards(findings),
+        outliers=list(details.farthest_outliers(findings)),
         report_figures=list(figures.report_figures(findings)),
-        centers=details.centers(findings),
-        criteria=findings.choice and details.criteria(findings.choice),
-        overlaps=findings.comparison and details.overlaps(findings, findings.comparison),
-        cross=details.cross_table(findings),
+        center_columns=details.center_columns(findings),
+        overlaps=findings.comparison and details.overlaps(findings, findings.comparison).tolist(),
+        classes=details.class_counts(findings),
     )
