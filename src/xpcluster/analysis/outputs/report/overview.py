@@ -10,8 +10,7 @@ from xpcluster.analysis.findings import Findings
 from xpcluster.analysis.outputs.report import formatting
 from xpcluster.analysis.outputs.report.formatting import name
 
-CRITERIA = {
-    "silhouette": Text("the silhouette", "轮廓系数"),
+OTHER_CRITERIA = {  # The silhouette is the one that decides.
     "elbow": Text("the elbow of the cost", "肘部法"),
     "calinski_harabasz": Text("the Calinski-Harabasz index", "CH 指数"),
     "davies_bouldin": Text("the Davies-Bouldin index", "DB 指数"),
@@ -24,6 +23,7 @@ MAX_LISTED = 8
 
 
 def title(findings: Findings) -> Text:
+    """Return the heading: how many rows fall into how many clusters."""
     rows, k = formatting.rows(findings.n_clustered), int(np.count_nonzero(findings.sizes))
     verb = "falls" if findings.n_clustered == 1 else "fall"
     if not k:
@@ -45,7 +45,7 @@ def reasons(findings: Findings) -> Iterator[Text]:
             f"The clusters are those of the saved model {model}: each row was given to its nearest centre.",
             f"类别来自已保存的模型 {model}，每一行归入离它最近的中心。",
         )
-    elif findings.choice is None or findings.choice.criterion not in findings.choice.votes:
+    elif findings.choice is None:
         yield Text(
             f"The number of clusters, {findings.k}, was set in advance and not chosen from the data.",
             f"类别数 {findings.k} 是事先指定的，并非根据数据选出。",
@@ -55,18 +55,19 @@ def reasons(findings: Findings) -> Iterator[Text]:
 
 
 def _votes(choice: Choice) -> Iterator[Text]:
-    criterion, low, high = CRITERIA[choice.criterion], choice.ks[0], choice.ks[-1]
+    """Yield sentences on the choice of k by the silhouette, and on what the other criteria prefer."""
+    low, high = choice.ks[0], choice.ks[-1]
     yield Text(
-        f"Splits into {low} to {high} clusters were compared, and {choice.k} came out best by {criterion.en}.",
-        f"比较了 {low} 至 {high} 类的分法，按{_spaced(criterion.zh)}衡量，分为 {choice.k} 类最合适。",
+        f"Splits into {low} to {high} clusters were compared, and {choice.k} came out best by the silhouette.",
+        f"比较了 {low} 至 {high} 类的分法，按轮廓系数衡量，分为 {choice.k} 类最合适。",
     )
-    others = {key: k for key, k in choice.votes.items() if key != choice.criterion}
-    against = [
-        Text(f"{CRITERIA[key].en} prefers {k}", f"{CRITERIA[key].zh}倾向于 {k} 类")
-        for key, k in others.items()
-        if k != choice.k
-    ]
-    agreeing, dissent = len(others) - len(against), _listed(against, "，")
+    others = {OTHER_CRITERIA[key]: k for key, k in choice.votes.items() if key in OTHER_CRITERIA}
+    against = {criterion: k for criterion, k in others.items() if k != choice.k}
+    agreeing = len(others) - len(against)
+    dissent = Text(
+        _with_and([f"{criterion.en} prefers {k}" for criterion, k in against.items()]),
+        "，".join(f"{criterion.zh}倾向于 {k} 类" for criterion, k in against.items()),
+    )
     if against and agreeing:
         yield Text(
             f"Of {len(others)} other criteria, {agreeing} agree{'s' * (agreeing == 1)}; {dissent.en}.",
@@ -90,8 +91,8 @@ def omissions(findings: Findings) -> Iterator[tuple[str, Text]]:
 
 
 def strength(findings: Findings) -> Text | None:
-    width = findings.scores.get("silhouette", np.nan)
-    if np.isnan(width):
+    """Return a sentence on how well the clusters stand apart, if they have a silhouette."""
+    if (width := findings.scores.get("silhouette")) is None:
         return None
     if width > STRONG:
         words = Text("The clusters stand clearly apart", "各类之间界限清晰")
@@ -109,6 +110,7 @@ def strength(findings: Findings) -> Text | None:
 
 
 def cautions(findings: Findings) -> Iterator[Text]:
+    """Yield each reason to doubt the result."""
     choice, k, sizes = findings.choice, findings.k, findings.sizes
     if findings.weak:
         yield Text(
@@ -149,20 +151,13 @@ def cautions(findings: Findings) -> Iterator[Text]:
         )
 
 
-def _clusters(found: Sequence[int]) -> Text:
-    shown, more = [Text(str(number), str(number)) for number in found[:MAX_LISTED]], len(found) - MAX_LISTED
-    if more > 0:
-        english, chinese = _listed([*shown, Text(f"{more} more", "")], "、")
-        return Text(f"Clusters {english}", f"第 {chinese[:-1]} 类等 {len(found)} 个类别")
-    english, chinese = _listed(shown, "、")
-    return Text(f"Cluster{'s' * (len(found) > 1)} {english}", f"第 {chinese} 类")
+def _clusters(numbers: Sequence[int]) -> Text:
+    """Name some clusters: "Clusters 2, 4 and 5"."""
+    shown, more = [str(number) for number in numbers[:MAX_LISTED]], len(numbers) - MAX_LISTED
+    english = _with_and([*shown, f"{more} more"] if more > 0 else shown)
+    total = f"等 {len(numbers)} 个类别" if more > 0 else ""
+    return Text(f"Cluster{'s' * (len(numbers) > 1)} {english}", f"第 {'、'.join(shown)} 类{total}")
 
 
-def _listed(items: Sequence[Text], chinese_comma: str) -> Text:
-    english = [item.en for item in items]
-    joined = " and ".join(filter(None, [", ".join(english[:-1]), *english[-1:]]))
-    return Text(joined, chinese_comma.join(item.zh for item in items))
-
-
-def _spaced(chinese: str) -> str:
-    return " " * chinese[0].isascii() + chinese
+def _with_and(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
