@@ -56,17 +56,18 @@ def animate(
     model, steps, costs = _record_fit(X, estimator)
     data = prepare_plot_data(X, model, None, names, first, language, MAX_POINTS)
     shift, scale = data.moments() if model.standardize else (0.0, 1.0)
-    view = principal_components(data, 2, model.standardize) if len(data.features) > 2 else None
-    trails = steps if view is None else view(steps)
+    view = replace(data, centers=np.concatenate(steps))  # So that the centres of every step are projected alike.
+    view = principal_components(view, 2, model.standardize)[0] if len(data.features) > 2 else view
+    trails = np.asarray(view.centers).reshape(len(steps), -1, len(view.features))
     ax = axes_for(ax)
     with writer.saving(ax.figure.figure, os.fspath(path), DPI):
         for step in _frames(len(steps)):
             distances = pairwise_distances(
                 (data.points - shift) / scale, (steps[step] - shift) / scale, metric=model.metric
             )
-            frame = replace(data, groups=replace(data.groups, codes=distances.argmin(axis=1)), centers=steps[step])
+            groups = replace(data.groups, codes=distances.argmin(axis=1))
             ax.clear()
-            draw_scatter(ax, frame if view is None else view.of(frame))
+            draw_scatter(ax, replace(view, groups=groups, centers=trails[step]))
             if len(data.features) > 1:
                 ax.plot(*trails[: step + 1].transpose(2, 0, 1), color=INK, linewidth=1, marker=".", markersize=3)
             title = Text(
@@ -98,6 +99,6 @@ def _record_fit(X: Any, estimator: Any) -> tuple[Any, HostArray, HostArray]:
 
     model = type(estimator)(**estimator.get_params() | {"callback": record}).fit(X)
     history = model.history_["cost"]
-    # The callback hears every start. The winner is the run whose costs are those of the history.
+    # The callback is called for every start. The best is the one whose costs are those of the history.
     start = int(np.abs(np.lib.stride_tricks.sliding_window_view(costs, len(history)) - history).sum(axis=1).argmin())
     return model, np.array([*steps[start : start + len(history) - 1], to_host(model.cluster_centers_)]), history

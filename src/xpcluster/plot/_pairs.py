@@ -20,7 +20,6 @@ MAX_POINTS = 5000  # A panel is a small fraction of a whole figure.
 INCHES = 8
 SPACING = 0.1  # Between panels, as a share of one.
 SIDE_EMS = 48  # Of text along the whole side of the figure.
-MAX_BINS = 30
 
 
 def pairs(
@@ -40,8 +39,7 @@ def pairs(
     Of many features, the `max_features` in which the clusters differ most are drawn.
     """
     data = prepare_plot_data(X, labels, centers, names, first, language, max_points)
-    mean, deviation = data.moments()
-    shown = most_distinctive((data.centroids() - mean) / deviation, checks.whole_number("max_features", max_features))
+    shown = most_distinctive(data.z_scores(), checks.whole_number("max_features", max_features))
     ax = axes_for(ax, (INCHES, INCHES))
     ax.set_axis_off()
     count, lowest = len(shown), dict[int, Axes]()
@@ -67,7 +65,7 @@ def pairs(
 
 def _draw_histogram(ax: Axes, data: PlotData, values: HostArray) -> None:
     codes = data.groups.codes
-    edges = np.histogram_bin_edges(values[codes >= 0], min(MAX_BINS, int(2 * np.cbrt(len(values))) + 4))
+    edges = np.histogram_bin_edges(values[codes >= 0], "rice")
     palette = colors(len(data.groups.names))
     for code in np.flatnonzero(data.groups.sizes):
         counts, _ = np.histogram(values[codes == code], edges, weights=data.weights[codes == code])

@@ -1,7 +1,7 @@
 """Prepare the rows that a figure shows: check them, sample them where they are, and move the sample to the host."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,9 +22,11 @@ LARGEST_NUMBER = 100_000  # Greater labels are codes, such as postcodes, and not
 
 @dataclass(frozen=True)
 class ClusterLabels:
+    """Labels of any kind, as codes and a name for each code."""
+
     codes: HostArray  # Each row's cluster from 0, or -1 for an outlier.
     names: list[str]
-    numbered: bool
+    numbered: bool  # Whether the labels were cluster numbers, and not texts or codes.
 
     @property
     def sizes(self) -> HostArray:
@@ -36,6 +38,8 @@ class ClusterLabels:
 
 @dataclass(frozen=True)
 class PlotData:
+    """The sampled rows that a figure shows, with all that is needed to draw them."""
+
     points: HostArray
     groups: ClusterLabels  # Of the points.
     weights: HostArray  # How many rows each point stands for; 0 for an outlier, which must not move any axis.
@@ -51,14 +55,19 @@ class PlotData:
         deviation = np.hypot.reduce((points - mean) * np.sqrt(shares)[:, None])  # No square overflows or vanishes.
         return mean, np.where(deviation > 0, deviation, 1)
 
-    def centroids(self) -> HostArray:
-        """Return the centres, or without them each cluster's mean, which is NaN for an empty one."""
-        if self.centers is not None:
-            return self.centers
-        means = np.full((len(self.groups.names), len(self.features)), np.nan)
-        for code in np.flatnonzero(self.groups.sizes):
-            means[code] = self.points[self.groups.codes == code].mean(axis=0)
-        return means
+    def z_scores(self) -> HostArray:
+        """Return the z-scores of the centres, or without them of the clusters' means: NaN for an empty one."""
+        centers, (mean, deviation) = self.centers, self.moments()
+        if centers is None:
+            centers = np.full((len(self.groups.names), len(self.features)), np.nan)
+            for code in np.flatnonzero(self.groups.sizes):
+                centers[code] = self.points[self.groups.codes == code].mean(axis=0)
+        return np.asarray((centers - mean) / deviation)
+
+    def mapped(self, function: Callable[[HostArray], HostArray], features: list[str]) -> "PlotData":
+        """Return the points and the centres in other coordinates, which have the names `features`."""
+        centers = None if self.centers is None else function(self.centers)
+        return replace(self, points=function(self.points), centers=centers, features=features)
 
 
 def cluster_title(number: object) -> Text:
@@ -75,6 +84,7 @@ def labels_and_centers(labels: Any, centers: Any) -> tuple[Any, Any]:
 
 
 def encode_labels(labels: Any, n: int, first: int, k: int = 0) -> ClusterLabels:
+    """Check n labels, and return their codes. Numbered clusters are at least k, and their names start at `first`."""
     first = checks.whole_number("first", first, least=0)
     refuse_masked(labels, "labels")
     given = np.zeros(n, np.int32) if labels is None else to_host(labels)
@@ -86,7 +96,7 @@ def encode_labels(labels: Any, n: int, first: int, k: int = 0) -> ClusterLabels:
         codes = np.maximum(given.astype(np.int32), -1)
         if codes.max() < 0:
             raise ValueError("every label is negative, which marks an outlier, so there is no cluster to draw")
-        return ClusterLabels(codes, [str(first + code) for code in range(max(k, codes.max() + 1))], True)
+        return ClusterLabels(codes, [str(first + code) for code in range(max(k, codes.max() + 1))], labels is not None)
     codes = validation.labels("labels", given, n)
     return ClusterLabels(codes, [str(label) for label in given[np.unique(codes, return_index=True)[1]]], False)
 
@@ -100,6 +110,7 @@ def prepare_plot_data(
     language: Language | None,
     max_points: int = MAX_POINTS,
 ) -> PlotData:
+    """Check the arguments of `scatter` and its kin, and return a sample of about `max_points` rows."""
     labels, centers = labels_and_centers(labels, centers)
     rows = validation.matrix(X)
     n, d = rows.shape
@@ -119,7 +130,7 @@ def prepare_plot_data(
         row, column = np.argwhere(~np.isfinite(points))[0]
         place = validation.place(drawn[row], column, None if columns is None else features)
         raise ValueError(f"X holds NaN or infinity in {place}; fill it in or drop the row")
-    shown = ClusterLabels(groups.codes[drawn], groups.names, groups.numbered)
+    shown = replace(groups, codes=groups.codes[drawn])
     return PlotData(points, shown, weights, centers, features, language_for(language, *features, *groups.names))
 
 

@@ -45,11 +45,9 @@ def profiles(
     Without centres, the clusters' means are drawn. Of many features, the `max_features` that differ most are drawn.
     """
     data = prepare_plot_data(X, labels, centers, names, first, language)
-    mean, deviation = data.moments()
-    scores = (data.centroids() - mean) / deviation
-    shown = most_distinctive(scores, checks.whole_number("max_features", max_features))
+    scores, count = data.z_scores(), checks.whole_number("max_features", max_features)
     ax = axes_for(ax)
-    draw_profiles(ax, scores[:, shown], [data.features[at] for at in shown], data.groups.names, data.language)
+    draw_profiles(ax, scores, data.features, data.groups.names, data.language, count)
     if len(scores) <= MAX_LINES:
         add_legend(ax, [legend_marker("o", color) for color in colors(len(scores))], data.groups.titles(data.language))
     else:
@@ -64,10 +62,11 @@ def most_distinctive(scores: HostArray, count: int) -> HostArray:
 
 
 def draw_profiles(
-    ax: Axes, scores: HostArray, features: Sequence[str], clusters: Sequence[str], language: Language
+    ax: Axes, scores: HostArray, features: Sequence[str], clusters: Sequence[str], language: Language, count: int
 ) -> None:
-    """Draw the z-scores, with the features down the side, where long names can be read."""
-    places = np.arange(len(features))
+    """Draw the z-scores in the `count` most distinctive features. Those go down the side, where names can be read."""
+    shown = most_distinctive(scores, count)
+    scores, features, places = scores[:, shown], [features[at] for at in shown], np.arange(len(shown))
     if len(scores) <= MAX_LINES:
         ax.axvline(0, color=MUTED, linewidth=1, linestyle=(0, (4, 3)))
         for line, color in zip(scores, colors(len(scores)), strict=True):

@@ -56,21 +56,22 @@ def scatter(
         raise ValueError(f"a 3-D ax needs at least 3 features, but X has {len(data.features)}")
     if len(data.features) > count:
         scaled = getattr(labels, "standardize", False) is True if standardize is None else standardize
-        data = principal_components(data, count, scaled).of(data)
-    draw_scatter(ax, data, numbers=labels is not None)
+        data = principal_components(data, count, scaled)[0]
+    draw_scatter(ax, data)
     if labels is not None:
         add_cluster_legend(ax, data)
     return ax
 
 
-def draw_scatter(ax: Axes, data: PlotData, numbers: bool = True) -> None:
+def draw_scatter(ax: Axes, data: PlotData) -> None:
+    """Draw data that has as many features as the axes have dimensions, or one."""
     if len(data.features) == 1:
         _draw_strips(ax, data)
         return
     draw_points(ax, data.points, data.groups.codes, data.centers)
     style_axes(ax, *data.features)
     few_ticks(ax)
-    if numbers and data.groups.numbered and data.centers is not None and len(data.centers) <= MAX_NUMBERS:
+    if data.groups.numbered and data.centers is not None and len(data.centers) <= MAX_NUMBERS:
         _number_stars(ax, data.centers, data.groups.names)
 
 

@@ -49,7 +49,7 @@ def render(findings: Findings) -> str:
         cautions=list(overview.cautions(findings)),
         cards=cards.cluster_cards(findings),
         outliers=list(details.farthest_outliers(findings)),
-        report_figures=list(figures.report_figures(findings)),
+        figures=figures.draw_figures(findings) if findings.n_clustered else None,
         center_columns=details.center_columns(findings),
         overlaps=findings.comparison and details.overlaps(findings, findings.comparison).tolist(),
         classes=details.class_counts(findings),
