@@ -9,7 +9,7 @@ from typing import Any
 
 from xpcluster._utils.progress import progress
 from xpcluster._utils.text import Language, Refusal, Text, language_of
-from xpcluster.analysis.outputs.folder import Folder
+from xpcluster.analysis.outputs.folder import choose_folder
 from xpcluster.analysis.outputs.json_output import as_json
 from xpcluster.analysis.outputs.writing import write_results
 from xpcluster.analysis.pipeline import find_clusters, read_input
@@ -26,7 +26,7 @@ def run(out: Path | None, lang: Language | None, json: bool, **options: Any) -> 
     stream = sys.stderr if json else sys.stdout
     try:
         settings = Settings(lang=lang, **options)
-        folder = Folder.for_run(out, settings.file, settings.model)
+        folder = choose_folder(out, settings.file, settings.model)
         table, model = read_input(settings)
         language = lang or table.language
         printing.show(printing.what_was_read(settings.file.name, table, language), stream)
@@ -36,9 +36,9 @@ def run(out: Path | None, lang: Language | None, json: bool, **options: Any) -> 
             drawing = Text("drawing the report", "正在生成报告").to(language)
             with _clean_exit_on_signals():
                 write_results(findings, model or findings.model, folder, lambda: advance(drawing))
-        printing.show(printing.what_was_found(findings, folder.path), stream)
+        printing.show(printing.what_was_found(findings, folder), stream)
         if json:
-            printing.write(as_json(findings, folder.path), sys.stdout)
+            printing.write(as_json(findings, folder), sys.stdout)
         return 0
     except Refusal as refusal:
         message = refusal.text.to(lang or refusal.language or language)

@@ -9,7 +9,6 @@ import shutil
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from xpcluster._utils.text import Refusal
@@ -19,45 +18,41 @@ OUTPUTS = ("clusters.parquet", "clusters.csv", "clusters.xlsx", "report.html", "
 CHECKSUMS = ".xpcluster.sha256"  # Of the outputs as a run wrote them, in the format of `sha256sum`.
 
 
-@dataclass(frozen=True)
-class Folder:
-    path: Path
+def choose_folder(out: Path | None, *inputs: Path | None) -> Path:
+    """Return the folder `out` if it is safe to write there. Without `out`, name a new one after the input."""
+    sources = [path for path in inputs if path]
+    if out is None:
+        names = (f"{sources[0].stem}_clusters{f'_{i}' if i > 1 else ''}" for i in itertools.count(1))
+        return next(Path(name) for name in names if not os.path.lexists(name))
+    if not next(path for path in (out, *out.absolute().parents) if os.path.lexists(path)).is_dir():
+        raise Refusal(f"--out {out} must be a folder, but a file is in the way", f"--out {out} 必须是文件夹")
+    with _refusing_os_errors(out):
+        for path in filter(Path.exists, _outputs_in(out)):
+            if any(source.exists() and path.samefile(source) for source in sources):
+                raise Refusal(
+                    f"the results would overwrite the input {path}; choose another --out",
+                    f"结果会覆盖输入文件 {path}，请用 --out 另选文件夹",
+                )
+        _require_unedited(out)
+    return out
 
-    @classmethod
-    def for_run(cls, out: Path | None, *inputs: Path | None) -> "Folder":
-        """Return the folder `out` if it is safe to write there. Without `out`, name a new one after the input."""
-        sources = [path for path in inputs if path]
-        if out is None:
-            names = (f"{sources[0].stem}_clusters{f'_{i}' if i > 1 else ''}" for i in itertools.count(1))
-            return cls(next(Path(name) for name in names if not os.path.lexists(name)))
-        if not next(path for path in (out, *out.absolute().parents) if os.path.lexists(path)).is_dir():
-            raise Refusal(f"--out {out} must be a folder, but a file is in the way", f"--out {out} 必须是文件夹")
-        with _refusing_os_errors(out):
-            for path in filter(Path.exists, _outputs_in(out)):
-                if any(source.exists() and path.samefile(source) for source in sources):
-                    raise Refusal(
-                        f"the results would overwrite the input {path}; choose another --out",
-                        f"结果会覆盖输入文件 {path}，请用 --out 另选文件夹",
-                    )
-            _require_unedited(out)
-        return cls(out)
 
-    @contextmanager
-    def staged(self) -> Iterator[Path]:
-        """Yield a temporary folder to write in. If all goes well, its files are then moved into place."""
-        home = self.path if self.path.is_dir() else self.path.absolute().parent
-        with _refusing_os_errors(self.path), _scratch_folder(home) as scratch:
-            (stage := scratch / "results").mkdir()
-            yield stage
-            (stage / CHECKSUMS).write_bytes(b"".join(_checksum(path) + b"\n" for path in _outputs_in(stage)))
-            if not self.path.is_dir():
-                stage.rename(self.path)
-                return
-            _require_unedited(self.path)  # Again: a file may have been saved while the run was going.
-            # In this order, a kill at any point leaves the outputs of one run only, beside their own checksums.
-            old = [*_outputs_in(self.path), *filter(Path.is_file, [self.path / CHECKSUMS])]
-            new = [stage / CHECKSUMS, *_outputs_in(stage)]
-            _move_all([(path, scratch / path.name) for path in old] + [(path, self.path / path.name) for path in new])
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """Yield a temporary folder to write in. If all goes well, its files are then moved into `folder`."""
+    home = folder if folder.is_dir() else folder.absolute().parent
+    with _refusing_os_errors(folder), _scratch_folder(home) as scratch:
+        (stage := scratch / "results").mkdir()
+        yield stage
+        (stage / CHECKSUMS).write_bytes(b"".join(_checksum(path) + b"\n" for path in _outputs_in(stage)))
+        if not folder.is_dir():
+            stage.rename(folder)
+            return
+        _require_unedited(folder)  # Again: a file may have been saved while the run was going.
+        # In this order, a kill at any point leaves the outputs of one run only, beside their own checksums.
+        old = [*_outputs_in(folder), *filter(Path.is_file, [folder / CHECKSUMS])]
+        new = [stage / CHECKSUMS, *_outputs_in(stage)]
+        _move_all([(path, scratch / path.name) for path in old] + [(path, folder / path.name) for path in new])
 
 
 def _outputs_in(folder: Path) -> list[Path]:
