@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -47,6 +48,14 @@ class Findings:
     @property
     def k(self) -> int:
         return len(self.model.centers)
+
+    def decoded(self, centers: HostArray) -> list[list[Any]]:
+        """Return centres as lists, with the text in place of each code."""
+        levels = [self.table.levels.get(name) for name in self.table.features]
+        return [
+            [texts[int(value)] if texts else value for value, texts in zip(center, levels, strict=True)]
+            for center in centers.tolist()
+        ]
 
     def count(self, labels: HostArray) -> HostArray:
         """Return how many of these labels each cluster has."""

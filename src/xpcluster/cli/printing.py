@@ -12,17 +12,18 @@ import numpy as np
 
 from xpcluster._utils.text import Language, Text
 from xpcluster.analysis.findings import Findings
-from xpcluster.analysis.outputs.json_output import center_rows
 from xpcluster.tables import Table
 
 MAX_LISTED, MAX_FEATURES, MAX_CLUSTERS = 12, 8, 40
 METHOD_NAMES = {"kmeans": "k-means", "kmedoids": "k-medoids"}
+OTHER_REASONS = Text("other reasons; see the results", "其他原因，详见结果文件")
 CLOSED_PIPE = (errno.EPIPE, errno.EINVAL)  # The second is what Windows says.
 
 
-def show(lines: Iterable[str], stream: TextIO) -> None:
+def show(lines: Iterable[Text | str], language: Language, stream: TextIO) -> None:
     """Print lines without their control characters: a cell may hold some, and a terminal would obey them."""
-    write("\n".join("".join(letter if letter.isprintable() else " " for letter in line) for line in lines), stream)
+    texts = (line.to(language) if isinstance(line, Text) else line for line in lines)
+    write("\n".join("".join(letter if letter.isprintable() else " " for letter in text) for text in texts), stream)
 
 
 def write(text: str, stream: TextIO) -> None:
@@ -36,59 +37,53 @@ def write(text: str, stream: TextIO) -> None:
             raise
 
 
-def what_was_read(name: str, table: Table, language: Language) -> list[str]:
+def what_was_read(name: str, table: Table) -> Iterator[Text]:
+    """Yield lines on the rows and columns that are used, and on those left out."""
     (n, d), features = table.X.shape, _listed(table.features)
-    lines = [
-        Text(f"Read {name}: {n:,} usable rows, {d:,} features.", f"已读取 {name}：{n:,} 行可用，{d:,} 个特征。"),
-        Text(f"  Features: {features}", f"  特征：{features}"),
-    ]
+    yield Text(f"Read {name}: {n:,} usable rows, {d:,} features.", f"已读取 {name}：{n:,} 行可用，{d:,} 个特征。")
+    yield Text(f"  Features: {features}", f"  特征：{features}")
     if table.id_column:
-        lines.append(Text(f"  ID: {table.id_column}", f"  编号列：{table.id_column}"))
+        yield Text(f"  ID: {table.id_column}", f"  编号列：{table.id_column}")
     if table.class_column:
-        lines.append(Text(f"  Known classes: {table.class_column}", f"  已知类别：{table.class_column}"))
-    lines += [Text(f"  {note.en}", f"  {note.zh}") for note in table.notes]
+        yield Text(f"  Known classes: {table.class_column}", f"  已知类别：{table.class_column}")
+    yield from (Text(f"  {note.en}", f"  {note.zh}") for note in table.notes)
     if table.filled:
-        lines.append(Text(f"  Missing values filled in: {table.filled:,}", f"  已填补缺失值：{table.filled:,} 个"))
+        yield Text(f"  Missing values filled in: {table.filled:,}", f"  已填补缺失值：{table.filled:,} 个")
     for reason, columns in _by_reason(table.ignored_columns):
-        lines.append(Text(f"  Left out column {columns}: {reason.en}", f"  未使用的列 {columns}：{reason.zh}"))
+        yield Text(f"  Left out column {columns}: {reason.en}", f"  未使用的列 {columns}：{reason.zh}")
     for reason, rows in _by_reason(table.skipped):
-        lines.append(Text(f"  Left out row {rows}: {reason.en}", f"  未参与的行 {rows}：{reason.zh}"))
-    return [line.to(language) for line in lines]
+        yield Text(f"  Left out row {rows}: {reason.en}", f"  未参与的行 {rows}：{reason.zh}")
 
 
-def what_was_found(findings: Findings, out: Path) -> list[str]:
-    language, table, scores = findings.language, findings.table, findings.scores
-    before, after = [_headline(findings)], [note] if (note := findings.direction_note) else []
+def what_was_found(findings: Findings, out: Path) -> Iterator[Text | str]:
+    """Yield lines on the outliers, the centres and the scores."""
+    table, scores = findings.table, findings.scores
+    yield ""
     if len(rows := findings.outliers):
         numbers = table.row_numbers[rows]
         names = _listed(numbers if table.ids is None else [*map("{} ({})".format, numbers, table.ids[rows])])
-        before.insert(
-            0, Text(f"Set aside as far from every group: row {names}", f"远离所有群体、已单独列出的行：{names}")
-        )
+        yield Text(f"Set aside as far from every group: row {names}", f"远离所有群体、已单独列出的行：{names}")
+    yield _headline(findings)
+    yield from _centers(findings)
+    if note := findings.direction_note:
+        yield note
     if (width := scores.get("silhouette")) is not None:
         weak = Text(" That is weak: the clusters may only cut up one cloud.", "结构较弱：各类可能只是同一群体的切分。")
         caution = weak if findings.weak else Text("", "")
-        after.append(Text(f"Mean silhouette: {width:.3f}.{caution.en}", f"平均轮廓系数：{width:.3f}。{caution.zh}"))
+        yield Text(f"Mean silhouette: {width:.3f}.{caution.en}", f"平均轮廓系数：{width:.3f}。{caution.zh}")
     if "accuracy" in scores:
         share, index = f"{scores['accuracy']:.1%}", f"{scores['adjusted_rand']:.3f}"
-        after.append(
-            Text(
-                f"Against {table.class_column}: {share} of rows match; adjusted Rand index {index}.",
-                f"对照 {table.class_column}：{share} 的行一致，调整兰德指数 {index}。",
-            )
+        yield Text(
+            f"Against {table.class_column}: {share} of rows match; adjusted Rand index {index}.",
+            f"对照 {table.class_column}：{share} 的行一致，调整兰德指数 {index}。",
         )
     if comparison := findings.comparison:
         share, score = f"{comparison.agreement:.1%}", f"{comparison.silhouette:.3f}"
-        after.append(
-            Text(
-                f"k-medoids agrees on {share} of rows; its silhouette is {score}.",
-                f"k-medoids 对 {share} 的行给出相同的类，其轮廓系数为 {score}。",
-            )
+        yield Text(
+            f"k-medoids agrees on {share} of rows; its silhouette is {score}.",
+            f"k-medoids 对 {share} 的行给出相同的类，其轮廓系数为 {score}。",
         )
-    after.append(
-        Text(f"The results are in {out}; open report.html first.", f"结果已写入 {out}，请先打开 report.html。")
-    )
-    return ["", *(line.to(language) for line in before), *_centers(findings), *(line.to(language) for line in after)]
+    yield Text(f"The results are in {out}; open report.html first.", f"结果已写入 {out}，请先打开 report.html。")
 
 
 def _headline(findings: Findings) -> Text:
@@ -106,11 +101,12 @@ def _headline(findings: Findings) -> Text:
 
 
 def _centers(findings: Findings) -> Iterator[str]:
+    """Yield the lines of a table of the clusters' sizes and centres."""
     table, shown = findings.table, slice(MAX_FEATURES)
     more = ["..."] * (len(table.features) > MAX_FEATURES)
     signs = ["%" * (name in table.percents) for name in table.features[shown]]
     cells = [[*(("类", "行数") if findings.language == "zh" else ("cluster", "rows")), *table.features[shown], *more]]
-    for number, center in enumerate(center_rows(table, findings.model.centers[:MAX_CLUSTERS])):
+    for number, center in enumerate(findings.decoded(findings.model.centers[:MAX_CLUSTERS])):
         values = [_short(value) + sign for value, sign in zip(center, signs, strict=False)]
         cells.append([str(number + 1), f"{findings.sizes[number]:,}", *values, *more])
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
@@ -125,6 +121,7 @@ def _short(value: float | str) -> str:
 
 
 def _width(text: str) -> int:
+    """Return how many columns of a terminal the text takes."""
     return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
 
 
@@ -132,12 +129,9 @@ def _listed(items: Sequence[Any] | np.ndarray[Any, Any]) -> str:
     return ", ".join(map(str, items[:MAX_LISTED])) + (f", ... ({len(items):,})" if len(items) > MAX_LISTED else "")
 
 
-def _by_reason(entries: Iterable[tuple[Any, Text]]) -> list[tuple[Text, str]]:
-    groups = defaultdict(list)
+def _by_reason(entries: Iterable[tuple[Any, Text]]) -> Iterator[tuple[Text, str]]:
+    """Yield each reason with the rows or columns that it applies to. Those after the first few reasons go together."""
+    groups: dict[Text, list[Any]] = defaultdict(list)
     for item, reason in entries:
-        groups[reason].append(item)
-    reasons = list(groups)
-    found = [(reason, _listed(groups[reason])) for reason in reasons[:MAX_LISTED]]
-    if rest := [item for reason in reasons[MAX_LISTED:] for item in groups[reason]]:
-        found.append((Text("other reasons; see the results", "其他原因，详见结果文件"), _listed(rest)))
-    return found
+        groups[reason if reason in groups or len(groups) < MAX_LISTED else OTHER_REASONS].append(item)
+    return ((reason, _listed(items)) for reason, items in groups.items())

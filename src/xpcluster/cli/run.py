@@ -29,14 +29,14 @@ def run(out: Path | None, lang: Language | None, json: bool, **options: Any) -> 
         folder = choose_folder(out, settings.file, settings.model)
         table, model = read_input(settings)
         language = lang or table.language
-        printing.show(printing.what_was_read(settings.file.name, table, language), stream)
+        printing.show(printing.what_was_read(settings.file.name, table), language, stream)
         with progress("xpcluster", Text("steps", "步").to(language), 3, True) as advance:
             findings = find_clusters(table, model, settings)
             advance(Text("writing the tables", "正在写表格").to(language))
             drawing = Text("drawing the report", "正在生成报告").to(language)
             with _clean_exit_on_signals():
                 write_results(findings, model or findings.model, folder, lambda: advance(drawing))
-        printing.show(printing.what_was_found(findings, folder), stream)
+        printing.show(printing.what_was_found(findings, folder), language, stream)
         if json:
             printing.write(as_json(findings, folder), sys.stdout)
         return 0
@@ -46,7 +46,7 @@ def run(out: Path | None, lang: Language | None, json: bool, **options: Any) -> 
         message = str(error)
     except MemoryError:
         message = Text("there is not enough memory for this file", "内存不足，无法处理该文件").to(language)
-    printing.show([f"xpcluster: {message}"], sys.stderr)
+    printing.show([f"xpcluster: {message}"], language, sys.stderr)
     return UNUSABLE
 
 

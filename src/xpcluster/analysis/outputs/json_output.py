@@ -1,4 +1,4 @@
-"""Give the findings as plain values: for the JSON, and also for the terminal and the workbook."""
+"""Give the findings as the one JSON object that `--json` prints."""
 
 import json
 from pathlib import Path
@@ -7,26 +7,17 @@ from typing import Any
 import numpy as np
 
 from xpcluster import Choice
-from xpcluster._utils.arrays import HostArray
 from xpcluster.analysis.findings import Findings
-from xpcluster.tables import Table
 
 CRITERIA = ("cost", "silhouette", "calinski_harabasz", "davies_bouldin")
 
 
-def center_rows(table: Table, centers: HostArray) -> list[list[Any]]:
-    """Return the centres as lists, with the text in place of each code."""
-    levels = [table.levels.get(name) for name in table.features]
+def k_table(choice: Choice) -> list[dict[str, Any]]:
+    """Return each k that was tried, with its `CRITERIA`."""
     return [
-        [words[int(value)] if words else value for value, words in zip(center, levels, strict=True)]
-        for center in centers.tolist()
+        {"k": k} | {name: _finite(getattr(choice, name)[at]) for name in CRITERIA}
+        for at, k in enumerate(choice.ks.tolist())
     ]
-
-
-def k_rows(choice: Choice) -> list[list[Any]]:
-    """Return a row for each k that was tried, with its `CRITERIA`."""
-    columns = [[_finite(value) for value in getattr(choice, name)] for name in CRITERIA]
-    return [list(row) for row in zip(choice.ks.tolist(), *columns, strict=True)]
 
 
 def as_json(findings: Findings, out: Path) -> str:
@@ -40,11 +31,11 @@ def as_json(findings: Findings, out: Path) -> str:
         "sheet": table.sheet,
         "features": table.features,
         "id_column": table.id_column,
-        "rows": int(kept.sum()),
+        "rows": findings.n_clustered,
         "sizes": findings.sizes.tolist(),
-        "centers": center_rows(table, findings.model.centers),
+        "centers": findings.decoded(findings.model.centers),
         "scores": {name: _finite(value) for name, value in findings.scores.items()},
-        "k_table": choice and [dict(zip(("k", *CRITERIA), row, strict=True)) for row in k_rows(choice)],
+        "k_table": choice and k_table(choice),
         "skipped": [{"row": row, "reason": reason.en} for row, reason in table.skipped],
         "outliers": table.row_numbers[~kept].tolist(),
         "ignored_columns": [{"column": column, "reason": reason.en} for column, reason in table.ignored_columns],
@@ -57,7 +48,7 @@ def as_json(findings: Findings, out: Path) -> str:
             "method": "kmedoids",
             "agreement": comparison.agreement,
             "silhouette": _finite(comparison.silhouette),
-            "centers": center_rows(table, comparison.centers),
+            "centers": findings.decoded(comparison.centers),
             "labels": comparison.labels[kept].tolist(),
         }
     return json.dumps(fields, allow_nan=False)  # In ASCII, since PowerShell decodes a pipe by the code page.

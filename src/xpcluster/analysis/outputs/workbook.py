@@ -1,5 +1,6 @@
 """Write clusters.xlsx: the user's own rows with their clusters, then centres, sizes and the table of k."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 
 from xpcluster._utils.text import Text
 from xpcluster.analysis.findings import Findings
-from xpcluster.analysis.outputs.json_output import center_rows, k_rows
+from xpcluster.analysis.outputs.json_output import k_table
 from xpcluster.tables.table import Cell
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ OUTLIER = Text("outlier: far from every group", "离群：远离所有群体")
 
 
 def write_workbook(findings: Findings, folder: Path) -> None:
+    """Write the workbook, and beside it a file of the rows if they do not fit a sheet."""
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 
@@ -50,6 +52,7 @@ def write_workbook(findings: Findings, folder: Path) -> None:
 
 
 def _added_columns(findings: Findings) -> dict[str, Any]:
+    """Return the columns of results by their titles, with a value for each row of `table.X`."""
     columns = {CLUSTER: findings.labels, Text("distance", "到中心的距离"): findings.distances}
     columns[SILHOUETTE] = findings.silhouettes
     if findings.comparison:
@@ -136,10 +139,11 @@ def _suits_csv(frame: "pl.DataFrame") -> bool:
 def _summary_sheets(findings: Findings) -> Iterator[tuple[Text, list[list[Any]]]]:
     table, sizes = findings.table, findings.sizes
     names = [f"{name} (%)" if name in table.percents else name for name in table.features]
-    for title, centers in [(Text("Centres", "聚类中心"), findings.model.centers)] + (
-        [(Text("Medoids", "k-medoids 中心"), findings.comparison.centers)] if findings.comparison else []
-    ):
-        yield title, [[CLUSTER, *names], *([i, *row] for i, row in enumerate(center_rows(table, centers), 1))]
+    centers = {Text("Centres", "聚类中心"): findings.model.centers}
+    if findings.comparison:
+        centers[Text("Medoids", "k-medoids 中心")] = findings.comparison.centers
+    for title, values in centers.items():
+        yield title, [[CLUSTER, *names], *([i, *row] for i, row in enumerate(findings.decoded(values), 1))]
     with np.errstate(invalid="ignore"):  # A saved model's cluster may be empty.
         widths = np.bincount(findings.labels, findings.silhouettes, findings.k + 1)[1:] / sizes
         shares = sizes / sizes.sum()
@@ -149,7 +153,7 @@ def _summary_sheets(findings: Findings) -> Iterator[tuple[Text, list[list[Any]]]
     yield Text("Sizes", "各类大小"), [heads, *map(list, zip(*columns, strict=True))]
     if findings.choice:
         titles = ["k", Text("cost", "代价"), SILHOUETTE, "Calinski-Harabasz", "Davies-Bouldin", Text("chosen", "选定")]
-        rows = [[*row, "✓" if row[0] == findings.k else None] for row in k_rows(findings.choice)]
+        rows = [[*row.values(), "✓" if row["k"] == findings.k else None] for row in k_table(findings.choice)]
         yield Text("Choice of k", "k 的选择"), [titles, *rows]
 
 
@@ -178,15 +182,13 @@ class _Writer:
     def _cell(self, sheet: Any, row: int, column: int, cell: Cell, style: Any) -> None:
         if isinstance(cell, bool):
             sheet.write_boolean(row, column, cell, style)
-        elif isinstance(cell, float) and cell - cell == 0:
+        elif (isinstance(cell, float) and math.isfinite(cell)) or (isinstance(cell, int) and abs(cell) < EXACT):
             sheet.write_number(row, column, cell, self._whole if 1e11 <= abs(cell) < EXACT and cell % 1 == 0 else style)
-        elif isinstance(cell, int) and abs(cell) < EXACT:
-            sheet.write_number(row, column, cell, self._whole if abs(cell) >= 1e11 else style)
         elif type(cell) in self._times and getattr(cell, "year", 1900) >= 1900 and not getattr(cell, "tzinfo", None):
             sheet.write_datetime(row, column, cell, self._times[type(cell)])
             if isinstance(cell, datetime):
                 sheet.set_column(column, column, 20)
-        elif cell == cell and cell != "":
+        elif cell == cell and cell != "":  # NaN stays blank.
             text = str(cell)
             if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for its own markup.
                 sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:])
