@@ -21,7 +21,6 @@ MEASURES = {
     "davies_bouldin": Text("Davies-Bouldin (lower is better)", "DB 指数（越低越好）"),
     "gap": Text("Gap statistic", "间隔统计量"),
 }
-MAX_DOTS = 40  # More run together into a thick line.
 
 
 def elbow(choice: Choice, measure: str = "cost", *, ax: Axes | None = None, language: Language | None = None) -> Axes:
@@ -57,7 +56,7 @@ def _curve(
 ) -> Axes:
     language = language_for(language)
     ax = axes_for(ax)
-    ax.plot(counts, values, color=ACCENT, marker="o" if len(counts) <= MAX_DOTS else "", markersize=5, linewidth=1.8)
+    ax.plot(counts, values, color=ACCENT, marker="o", markersize=5, linewidth=1.8)
     style_axes(ax, across.to(language), up.to(language), grid="y")
     few_ticks(ax, "y")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
