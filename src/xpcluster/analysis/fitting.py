@@ -55,7 +55,7 @@ def compare_methods(scaled: ScaledRows, labels: HostArray, settings: Settings) -
     k, ours = int(labels.max()), labels[scaled.index]
     fitted = fit_k(scaled.values, "kmedoids", k, settings)
     shared = np.bincount((ours.astype(np.int64) - 1) * k + fitted.labels_, minlength=k * k).reshape(k, k)
-    numbers, centers = labels_and_centers(fitted, linear_sum_assignment(shared, maximize=True)[1], scaled, labels == 0)
+    numbers, centers = renumbered(fitted, linear_sum_assignment(shared, maximize=True)[1], scaled, labels == 0)
     theirs = numbers[scaled.index]
     width = scoring.silhouettes(scaled.values, theirs, settings.distance, settings.resources)[0].mean()
     return Comparison(numbers, centers, float(width), float((theirs == ours).mean()))
@@ -67,9 +67,7 @@ def largest_first(labels: HostArray) -> HostArray:
     return np.lexsort([firsts, -sizes])
 
 
-def labels_and_centers(
-    fitted: Any, order: HostArray, scaled: ScaledRows, outliers: HostArray
-) -> tuple[HostArray, HostArray]:
+def renumbered(fitted: Any, order: HostArray, scaled: ScaledRows, outliers: HostArray) -> tuple[HostArray, HostArray]:
     """Return a label for each row of the table, and the centres in its units.
 
     The clusters are numbered from 1 in the given `order`. An outlier gets 0, and a row with no direction 1.
@@ -80,6 +78,7 @@ def labels_and_centers(
 
 
 def _estimator(method: str, settings: Settings) -> Any:
+    """Return an unfitted estimator with the options that were given."""
     options = settings.resources | {"metric": scoring.library_metric(settings.distance), "random_state": settings.seed}
     options |= {"n_init": settings.restarts, "max_iter": settings.max_iter}
     options |= {"tol": settings.tol} if method == "kmeans" else {}
@@ -88,6 +87,7 @@ def _estimator(method: str, settings: Settings) -> Any:
 
 
 def _unscaled_centers(fitted: Any, scaled: ScaledRows) -> HostArray:
+    """Return the centres in the table's units."""
     if isinstance(fitted, KMedoids):
         return np.asarray(scaled.X[scaled.index[fitted.medoid_indices_]], float)
     centers = np.asarray(fitted.cluster_centers_, float)

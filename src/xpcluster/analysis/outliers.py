@@ -17,16 +17,16 @@ from xpcluster.tables.slices import slices
 
 MIN_ROWS = 10  # Fewer say nothing about what is usual.
 MIN_TAIL, MAX_TAIL = 8, 40  # Values below a gap, from which the tail's weight is judged.
-SURPRISE = 1e-3  # How seldom such a tail would make so wide a gap.
-COLUMN_LEAP = 2.0  # Beyond a gap, a value must lie this many times as far from the column's other end,
-LONELY_LEAP = 4.0  # or from its neighbours.
+SIGNIFICANCE = 1e-3  # How seldom such a tail would make so wide a gap.
+COLUMN_RATIO = 2.0  # Beyond a gap, a value must lie this many times as far from the column's other end,
+NEIGHBOUR_RATIO = 4.0  # or from its neighbours.
 SMALL_TABLE = 50  # Up to here a tail may reach into the next cluster, and that step makes it seem heavy. So if it
-SHORT_TAIL, SURE_LEAP = 3.0, 5.0  # spans no more than the first factor, a leap of the second is enough.
+SHORT_TAIL, SURE_RATIO = 3.0, 5.0  # spans no more than the first factor, a ratio of the second is enough.
 NEIGHBOUR = 4  # Isolation is the distance to this nearest row, counting the row itself.
 NEIGHBOUR_WORK, MIN_REFERENCES, MAX_REFERENCES = 4e9, 64, 1000  # Work is pairs of rows times (d + 20).
 MIN_GROUP, SURE_GROUP = 3, 5
 SCATTERED = 5.0  # Rows that spread over this many of the bulk's standard deviations are far from each other too,
-MAX_SLIPS = 9  # and if it is in one column only, this many may all be slips.
+MAX_TYPOS = 9  # and if it is in one column only, this many may all be typing errors.
 CLOSE = 0.4  # The spread of a group, as a share of the bulk's or of half the way to it.
 SAMPLE = 4096
 
@@ -41,10 +41,10 @@ def find_outliers(X: HostArray, numeric: HostArray, resources: dict[str, Any]) -
     if 2 * len(far) > n:  # Each column of a wide table may name a few.
         return out
     bulk = scale_rows(X, np.setdiff1d(np.arange(n), far, assume_unique=True), "zscore")
-    suspects = np.union1d(far, bulk.index[_lonely(bulk, resources)]) if numeric.all() else far
+    suspects = np.union1d(far, bulk.index[_isolated(bulk, resources)]) if numeric.all() else far
     if 0 < len(suspects) <= 4 * _few(n):
         alone = suspects[~_in_groups(scale_clipped(X[suspects], bulk.shift, bulk.scale)[:, numeric], bulk, numeric)]
-        out[alone] = len(alone) <= 2 * _few(n)  # More are no mishaps, but the way the data is.
+        out[alone] = len(alone) <= 2 * _few(n)  # More are not errors, but part of the data.
     return out
 
 
@@ -54,30 +54,32 @@ def _few(n: int) -> int:
 
 
 def _far_in_a_column(X: HostArray, numeric: HostArray) -> HostArray:
+    """Return the rows that lie beyond a gap at either end of some column."""
     n, count = len(X), min(_few(len(X)) + MAX_TAIL + 1, len(X))
-    sample = np.sort(np.asarray(X[_spread(n, SAMPLE)], float), axis=0)
+    sample = np.sort(np.asarray(X[_sample(n, SAMPLE)], float), axis=0)
     trim = max(1, _few(n) * len(sample) // n * (1 if n <= SAMPLE else 3))
     low, high = sample[trim], sample[-1 - trim]
     found = [np.empty(0, np.int64)]
     for sign, end, near, other in zip((-1, 1), column_extremes(X, np.arange(n)), (low, high), (high, low), strict=True):
-        columns = np.flatnonzero(numeric & (sign * (end - other) >= COLUMN_LEAP * sign * (near - other)))
+        columns = np.flatnonzero(numeric & (sign * (end - other) >= COLUMN_RATIO * sign * (near - other)))
         if not len(columns):
             continue
         tops = np.empty((0, len(columns)))
         for at in slices(*X.shape):
             tops = np.concatenate([tops, sign * (X[at][:, columns] - other[columns])])
             tops = -np.partition(-tops, min(count, len(tops)) - 1, axis=0)[:count]
-        bars = np.array([_bar(column, n, COLUMN_LEAP, SURE_LEAP) for column in tops.T])
-        for at in slices(*X.shape) if np.isfinite(bars).any() else ():
-            found.append(at.start + np.flatnonzero((sign * (X[at][:, columns] - other[columns]) >= bars).any(axis=1)))
+        limits = np.array([_gap_limit(column, n, COLUMN_RATIO, SURE_RATIO) for column in tops.T])
+        for at in slices(*X.shape) if np.isfinite(limits).any() else ():
+            beyond = sign * (X[at][:, columns] - other[columns]) >= limits
+            found.append(at.start + np.flatnonzero(beyond.any(axis=1)))
     return np.unique(np.concatenate(found))
 
 
-def _spread(n: int, count: int) -> HostArray:
+def _sample(n: int, count: int) -> HostArray:
     return np.sort(np.random.default_rng(0).choice(n, min(n, count), replace=False))
 
 
-def _bar(values: HostArray, n: int, leap: float, sure_leap: float = np.inf) -> float:
+def _gap_limit(values: HostArray, n: int, ratio: float, sure_ratio: float = np.inf) -> float:
     """Return the least value beyond a gap, given the greatest of n values; infinity if there is no gap.
 
     In a tail that falls off as a power, i log(y[i] / y[i + 1]) for the i-th greatest values are independent and
@@ -86,36 +88,37 @@ def _bar(values: HostArray, n: int, leap: float, sure_leap: float = np.inf) -> f
     values = -np.sort(-values[values > 0])
     steps = np.log(values[:-1]) - np.log(values[1:])
     ranks, size = np.arange(1, len(values)), min(max(MIN_TAIL, n // 8), MAX_TAIL, n // 3)
-    for at in np.flatnonzero(steps[: _few(n)] >= np.log(leap))[::-1]:
+    for at in np.flatnonzero(steps[: _few(n)] >= np.log(ratio))[::-1]:
         tail = steps[at + 1 : at + 1 + size]
         # A tail of a few whole numbers has mostly steps of 0, which say nothing of its weight.
         if len(tail) >= min(MIN_TAIL, size) and len(np.unique(values[at + 1 :])) > 1:
             # Ranks count from the gap: if the values beyond it are mistakes, the tail starts there.
             weight = (tail * ranks[: len(tail)]).mean()
-            rare = steps[at] * (at + 1) ** 0.5 > weight * len(tail) * (SURPRISE ** (-1 / len(tail)) - 1)
-            if rare or (n <= SMALL_TABLE and tail.sum() <= np.log(SHORT_TAIL) and steps[at] >= np.log(sure_leap)):
+            rare = steps[at] * (at + 1) ** 0.5 > weight * len(tail) * (SIGNIFICANCE ** (-1 / len(tail)) - 1)
+            if rare or (n <= SMALL_TABLE and tail.sum() <= np.log(SHORT_TAIL) and steps[at] >= np.log(sure_ratio)):
                 return float(values[at])
     return np.inf
 
 
-def _lonely(scaled: ScaledRows, resources: dict[str, Any]) -> HostArray:
+def _isolated(scaled: ScaledRows, resources: dict[str, Any]) -> HostArray:
+    """Return the rows whose distances to their neighbours lie beyond a gap."""
     n, d = scaled.shape
     # A column that is nearly all one value, such as a rare flag, would make each row that has another look far.
-    low, high = np.quantile(scaled[_spread(n, SAMPLE)], [0.1, 0.9], axis=0, method="nearest")
+    low, high = np.quantile(scaled[_sample(n, SAMPLE)], [0.1, 0.9], axis=0, method="nearest")
     scaled = replace(scaled, scale=np.where(low < high, scaled.scale, np.inf))
-    references = scaled[_spread(n, int(np.clip(NEIGHBOUR_WORK / (n * (d + 20)), MIN_REFERENCES, MAX_REFERENCES)))]
+    references = scaled[_sample(n, int(np.clip(NEIGHBOUR_WORK / (n * (d + 20)), MIN_REFERENCES, MAX_REFERENCES)))]
     distances = np.empty(n)
     for at in slices(n, (d + len(references)) // 4 + 1):
         found = pairwise_distances(scaled[at], references, **resources)
         distances[at] = np.partition(found, NEIGHBOUR - 1, axis=1)[:, NEIGHBOUR - 1]
-    threshold = _bar(np.sort(distances)[-_few(n) - MAX_TAIL - 1 :], n, LONELY_LEAP)
+    threshold = _gap_limit(np.sort(distances)[-_few(n) - MAX_TAIL - 1 :], n, NEIGHBOUR_RATIO)
     # Within half a standard deviation of other rows, a row is not far, however tight they are.
     return np.flatnonzero((distances >= threshold) & (distances > 0.5))
 
 
 def _in_groups(suspects: HostArray, bulk: ScaledRows, numeric: HostArray) -> HostArray:
     """Return a mask of the suspects that form groups of their own. They are given as z-scores of the bulk."""
-    usual = bulk[_spread(len(bulk), MAX_REFERENCES)][:, numeric]
+    usual = bulk[_sample(len(bulk), MAX_REFERENCES)][:, numeric]
     away = np.array([np.linalg.norm(usual - row, axis=1).min() for row in suspects])
     linked = np.array([np.linalg.norm(suspects - row, axis=1) for row in suspects]) < np.minimum.outer(away, away) / 2
     names = np.arange(len(suspects))
@@ -141,6 +144,6 @@ def _alike(rows: HostArray, n: int) -> bool:
     relative = (spreads / np.maximum(1, offsets / 2))[far if far.sum() > 1 else ...]
     if np.sqrt(np.mean(relative**2)) < CLOSE:
         return True
-    if far.sum() == 1 < len(far) and len(rows) <= MAX_SLIPS and scattered:
+    if far.sum() == 1 < len(far) and len(rows) <= MAX_TYPOS and scattered:
         return False
     return bool(len(rows) >= SURE_GROUP and (len(rows) >= n / 100 or (spreads < 2).all()))

@@ -55,7 +55,7 @@ def _fit_model(table: Table, settings: Settings) -> Findings:
     # Fit, and number the clusters from the largest. Rows with no direction go to the first.
     choice = None if settings.k else fitting.choose_best_k(scaled.values, settings)
     fitted = choice.model if choice else fitting.fit_k(scaled.values, settings.first_method, settings.k or 1, settings)
-    labels, centers = fitting.labels_and_centers(fitted, fitting.largest_first(fitted.labels_), scaled, outliers)
+    labels, centers = fitting.renumbered(fitted, fitting.largest_first(fitted.labels_), scaled, outliers)
     kinds = settings.first_method, metric, settings.scale_by
     model = SavedModel(
         *kinds, table.features, scaled.shift, scaled.scale, centers, table.levels, table.percents, table.fills

@@ -21,14 +21,16 @@ READING = "sheet variable columns exclude id_column class_column fill header dec
 
 
 def command(language: Language) -> click.Command:
+    """Return the command, with its help in one language."""
+
     def option(names: str, kind: Any, en: str, zh: str, **more: Any) -> click.Option:
-        """`kind` is the choices, a type, or the word that stands for a text in the help."""
+        """Return an option. `kind` is its choices, its type, or the word that stands for its text in the help."""
         if isinstance(kind, tuple):
             more["type"] = click.Choice(kind, case_sensitive=False)
+        elif isinstance(kind, str):
+            more["metavar"] = kind
         else:
-            more |= (
-                {"metavar": kind} if isinstance(kind, str) else {"is_flag": True} if kind is bool else {"type": kind}
-            )
+            more |= {"is_flag": True} if kind is bool else {"type": kind}
         return click.Option(names.split(), help=Text(en, zh).to(language), **more)
 
     path, count = click.Path(path_type=Path, readable=False), click.IntRange(min=1)
