@@ -36,6 +36,11 @@ def test_narrow_types_are_summed_in_float64(rng, dtype):
     assert_allclose(of_a_table(X), [X.astype(float).mean(axis=0), X.astype(float).std(axis=0)])
 
 
+def test_a_whole_mean_is_exact_so_that_a_row_at_the_mean_has_no_direction():
+    for count in range(1, 40):
+        assert of_a_table(np.repeat([[1.0], [2], [3], [4], [5]], count, axis=0))[0] == 3
+
+
 def test_a_whole_weight_is_repeated_rows(rng):
     X, weights = rng.standard_normal((40, 3)), rng.integers(0, 5, 40)
     repeated = np.repeat(X, weights, axis=0)

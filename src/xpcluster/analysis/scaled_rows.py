@@ -57,7 +57,7 @@ class ScaledRows:
         """The rows as an array, which is quicker to read, unless that is a large copy of a mapped file."""
         room = min(MAX_COPY_BYTES, (parse_limit(self.memory_limit) or 4 * MAX_COPY_BYTES) // 4)
         if isinstance(self.X, np.memmap) and len(self) * self.shape[1] * self.dtype.itemsize > room:
-            return self
+            return replace(self)  # Not `self`, which in its own cache would keep the file open.
         return self[:]
 
 
@@ -87,7 +87,9 @@ def _blocks(X: HostArray, index: HostArray) -> Iterator[HostArray]:
 def column_means(X: HostArray, index: HostArray) -> HostArray:
     """Return the mean of each column of X[index]. That of a constant is exact."""
     origin = X[index[0]].astype(np.float64)  # Sums of large values, such as timestamps, would lose their last digits.
-    return np.asarray(origin + sum(((block - origin) / len(index)).sum(axis=0) for block in _blocks(X, index)))
+    unit = 2.0 ** len(index).bit_length()  # Dividing by a power of two is exact, and after it no sum overflows.
+    total = sum(((block - origin) / unit).sum(axis=0) for block in _blocks(X, index))
+    return np.asarray(origin + total / len(index) * unit)
 
 
 def column_deviations(X: HostArray, index: HostArray, means: HostArray) -> HostArray:
