@@ -93,8 +93,13 @@ def column_means(X: HostArray, index: HostArray) -> HostArray:
 
 
 def column_deviations(X: HostArray, index: HostArray, means: HostArray) -> HostArray:
-    """Return the standard deviation of each column of X[index]. `hypot` has no squares to overflow or vanish."""
-    parts = [np.hypot.reduce((block - means) / np.sqrt(len(index))) for block in _blocks(X, index)]
+    """Return the standard deviation of each column of X[index]."""
+    parts = []
+    for block in _blocks(X, index):
+        offsets = block - means
+        unit = np.abs(offsets).max(axis=0, initial=np.finfo(float).tiny)  # So that no square overflows or vanishes.
+        offsets /= unit
+        parts.append(unit * np.sqrt(np.einsum("ij,ij->j", offsets, offsets) / len(index)))
     return np.asarray(np.hypot.reduce(parts))
 
 
