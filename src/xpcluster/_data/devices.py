@@ -6,9 +6,6 @@ import os
 import platform
 import threading
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, cast
@@ -23,7 +20,6 @@ USUAL_WIDTH, USUAL_K = 128, 100  # The job that a card is tried on when none is 
 
 _INSTALL = 'install the extra for your CUDA version: pip install ".[cuda12]" or ".[cuda13]" in xpcluster\'s folder'
 _forked = False
-_auto_kernels = ContextVar("auto_kernels", default="tuned")
 _trying = threading.Lock()
 _passed: set[tuple[int, object]] = set()  # Cards, each with a family of kernels that has passed there.
 _failures: dict[int, str] = {}  # By card: how the tuned kernels failed there.
@@ -164,19 +160,8 @@ def _card_name() -> str:
     return str(cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode())
 
 
-@contextmanager
-def preferring(kernels: str) -> Iterator[None]:
-    """Use the "tuned" or the "portable" kernels meanwhile, unless XPCLUSTER_KERNELS names either."""
-    token = _auto_kernels.set(kernels)
-    try:
-        yield
-    finally:
-        _auto_kernels.reset(token)
-
-
 def _portable_on_request() -> str | None:
     setting = one_of("XPCLUSTER_KERNELS", os.environ.get("XPCLUSTER_KERNELS") or "auto", KERNELS)
-    setting = _auto_kernels.get() if setting == "auto" else setting
     return "XPCLUSTER_KERNELS is portable" if setting == "portable" else None
 
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from xpcluster._data import devices
 from xpcluster._utils.arrays import HostArray
 from xpcluster._utils.text import Refusal
 from xpcluster.analysis import fitting, scoring
@@ -17,8 +16,6 @@ from xpcluster.analysis.settings import Settings
 from xpcluster.tables import Table, read_table
 
 REACH_FACTOR = 5.0  # A new row is an outlier at this many times the greatest distance that was fitted.
-# Up to this n² d, the portable kernels do the whole job in a second, where the tuned ones might first compile for 15.
-PORTABLE_WORK = 1e7
 
 
 def read_input(settings: Settings) -> tuple[Table, SavedModel | None]:
@@ -30,10 +27,9 @@ def read_input(settings: Settings) -> tuple[Table, SavedModel | None]:
 
 def find_clusters(table: Table, model: SavedModel | None, settings: Settings) -> Findings:
     """Assign the table's rows to the clusters of `model`, or without one fit new clusters."""
-    with devices.preferring("portable" if len(table.X) * table.X.size <= PORTABLE_WORK else "tuned"):
-        if model is None:
-            return _fit_model(table, settings)
-        return _apply_model(model.in_units_of(table), table, settings)
+    if model is None:
+        return _fit_model(table, settings)
+    return _apply_model(model.in_units_of(table), table, settings)
 
 
 def _fit_model(table: Table, settings: Settings) -> Findings:
