@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose
 
 from xpcluster.analysis.scaled_rows import scale_rows
 from xpcluster.plot._plot_data import PlotData
-from xpcluster.tables import slices
 
 
 def of_a_table(X):
@@ -22,8 +21,8 @@ def of_a_plot(X, weights=None):
 
 @pytest.mark.parametrize(("moments", "rows"), [(of_a_table, 1), (of_a_table, 7), (of_a_table, 50), (of_a_plot, 50)])
 def test_huge_tiny_and_offset_columns_keep_their_digits(rng, monkeypatch, moments, rows):
-    monkeypatch.setattr(slices, "BLOCK_VALUES", 5 * rows)
-    X = rng.uniform(-1, 1, (50, 5)) * [1, 8e307, 1e-200, 100, 0] + [0, 0, 0, 1.7e9, 0.1]
+    monkeypatch.setattr("xpcluster._utils.column_moments.STRIDE", 5 * rows)
+    X = rng.uniform(-1, 1, (50, 5)) * [1, 1.7e308, 1e-200, 100, 0] + [0, 0, 0, 1.7e9, 0.1]
     mean, scale = moments(X)
     assert_allclose(mean, [statistics.mean(column) for column in X.T.tolist()], rtol=1e-12)
     assert_allclose(scale[:-1], [statistics.pstdev(column) for column in X.T.tolist()[:-1]], rtol=1e-8)

@@ -1,25 +1,24 @@
 """What must be known of the rows to choose their transform."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import numpy as np
 
 from xpcluster._data.blocks import Block
 from xpcluster._data.rows import Rows
-from xpcluster._utils.arrays import Array, HostArray, beside, column_sums, to_host
+from xpcluster._utils.arrays import Array, HostArray, beside
+from xpcluster._utils.column_moments import column_moments
 
 
 def column_statistics(rows: Rows, pivot: Array, total_weight: float) -> tuple[HostArray, HostArray]:
-    """The mean and standard deviation of each column.
-
-    Two passes. The first is about `pivot`, a row that counts, so a constant column has exactly no spread.
-    """
-    means = pivot + rows.total(_moment, pivot, 1) / total_weight
-    return to_host(means), np.sqrt(to_host(rows.total(_moment, means, 2)) / total_weight)
+    """Return the mean and standard deviation of each column. `pivot` is a row that counts."""
+    return column_moments(partial(rows.total, _over_pieces), pivot, total_weight)
 
 
-def _moment(block: Block, about: Array, power: int) -> Array:
-    return sum(
-        column_sums(piece.weigh((piece.points() - about) ** power)) for _, piece in block.batches(6 * block.width)
-    )
+def _over_pieces(block: Block, function: Callable[..., Array], *shared: Any) -> Array:
+    return sum(function(piece.points(), piece.weights, *shared) for _, piece in block.batches(6 * block.width))
 
 
 def has_zero_rows(rows: Rows) -> bool:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from xpcluster._utils.arrays import HostArray
-from xpcluster.analysis.scaled_rows import column_deviations, column_means
+from xpcluster._utils.column_moments import host_moments
 from xpcluster.tables import Table
 
 
@@ -31,13 +31,12 @@ def profile_clusters(table: Table, labels: HostArray, k: int) -> Profiles:
     d = len(table.features)
     means, overall, spread = np.full((k, d), np.nan), np.full(d, np.nan), np.zeros(d)
     if len(clustered := np.flatnonzero(labels)):  # All rows may be far from a saved model's centres.
-        overall = column_means(table.X, clustered)
-        spread = column_deviations(table.X, clustered, overall)
+        overall, spread = host_moments(table.X, clustered)
     levels = {column: table.levels[name] for column, name in enumerate(table.features) if name in table.levels}
     counts = {column: np.zeros((k, len(texts)), np.int64) for column, texts in levels.items()}
     for cluster in np.flatnonzero(np.bincount(labels)[1:]):
         members = np.flatnonzero(labels == cluster + 1)
-        means[cluster] = column_means(table.X, members)
+        means[cluster] = host_moments(table.X, members)[0]
         for column, texts in levels.items():
             counts[column][cluster] = np.bincount(table.X[members, column].astype(np.intp), minlength=len(texts))
     return Profiles(means, overall, spread, np.setdiff1d(np.arange(d), list(counts)), counts)

@@ -1,6 +1,5 @@
 """Scale the features, so that their units do not decide the clusters."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,6 +10,7 @@ from xpcluster._data.memory import parse_limit
 from xpcluster._kernels.metrics import METRICS
 from xpcluster._kernels.transform import Transform
 from xpcluster._utils.arrays import HostArray
+from xpcluster._utils.column_moments import host_moments
 from xpcluster.tables.slices import slices
 
 MAX_COPY_BYTES = 256 << 20
@@ -65,8 +65,7 @@ def scale_rows(X: HostArray, index: HostArray, scaling: str, coded: Any = False)
     """Return X[index] scaled by "zscore", "minmax" or "none". The `coded` columns, of categories, stay as they are."""
     shift, scale = np.zeros(X.shape[1]), np.ones(X.shape[1])
     if scaling == "zscore":
-        shift = column_means(X, index)
-        scale = column_deviations(X, index, shift)
+        shift, scale = host_moments(X, index)
     elif scaling == "minmax":
         shift, greatest = column_extremes(X, index)
         scale = greatest - shift
@@ -79,33 +78,9 @@ def scale_clipped(rows: HostArray, shift: HostArray, scale: HostArray) -> HostAr
         return np.asarray(np.clip((rows - shift) / scale, -MAX_SCALED, MAX_SCALED))
 
 
-def _blocks(X: HostArray, index: HostArray) -> Iterator[HostArray]:
-    """Yield X[index] in blocks of rows."""
-    return (X[index[at]] for at in slices(len(index), X.shape[1]))
-
-
-def column_means(X: HostArray, index: HostArray) -> HostArray:
-    """Return the mean of each column of X[index]. That of a constant is exact."""
-    origin = X[index[0]].astype(np.float64)  # Sums of large values, such as timestamps, would lose their last digits.
-    unit = 2.0 ** len(index).bit_length()  # Dividing by a power of two is exact, and after it no sum overflows.
-    total = sum(((block - origin) / unit).sum(axis=0) for block in _blocks(X, index))
-    return np.asarray(origin + total / len(index) * unit)
-
-
-def column_deviations(X: HostArray, index: HostArray, means: HostArray) -> HostArray:
-    """Return the standard deviation of each column of X[index]."""
-    parts = []
-    for block in _blocks(X, index):
-        offsets = block - means
-        unit = np.abs(offsets).max(axis=0, initial=np.finfo(float).tiny)  # So that no square overflows or vanishes.
-        offsets /= unit
-        parts.append(unit * np.sqrt(np.einsum("ij,ij->j", offsets, offsets) / len(index)))
-    return np.asarray(np.hypot.reduce(parts))
-
-
 def column_extremes(X: HostArray, index: HostArray) -> tuple[HostArray, HostArray]:
     """Return the least and the greatest value in each column of X[index]."""
     least, greatest = np.full(X.shape[1], np.inf), np.full(X.shape[1], -np.inf)
-    for block in _blocks(X, index):
+    for block in (X[index[at]] for at in slices(len(index), X.shape[1])):
         least, greatest = np.minimum(least, block.min(axis=0)), np.maximum(greatest, block.max(axis=0))
     return least, greatest

@@ -11,6 +11,7 @@ from xpcluster._data import validation
 from xpcluster._data.rows.stored import Stored, is_stored, refuse_masked
 from xpcluster._utils import checks
 from xpcluster._utils.arrays import Array, HostArray, beside, take_rows, to_host
+from xpcluster._utils.column_moments import host_moments
 from xpcluster._utils.text import Language, Text
 from xpcluster.plot._typography import language_for
 
@@ -49,10 +50,7 @@ class PlotData:
 
     def moments(self) -> tuple[HostArray, HostArray]:
         """Return each feature's mean and standard deviation. The deviation of a constant is given as 1."""
-        counted = self.weights > 0
-        points, shares = self.points[counted], self.weights[counted] / self.weights.sum()
-        mean = points[0] + shares @ (points - points[0])  # So that large offsets cost no digits.
-        deviation = np.hypot.reduce((points - mean) * np.sqrt(shares)[:, None])  # No square overflows or vanishes.
+        mean, deviation = host_moments(self.points, np.flatnonzero(self.weights), self.weights)
         return mean, np.where(deviation > 0, deviation, 1)
 
     def z_scores(self) -> HostArray:
