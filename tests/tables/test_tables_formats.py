@@ -208,6 +208,12 @@ def test_parquet_keeps_long_ids_and_passes_over_other_types(tmp_path):
     assert next(table.original.records())[1]["k"].to_list() == ids
 
 
+@pytest.mark.parametrize("kind", [pl.Int16, pl.Int32, pl.UInt32, pl.UInt64])
+def test_parquet_may_have_integers_of_any_size(tmp_path, kind):
+    pl.DataFrame(X, schema=NAMES).with_columns(pl.col("orders").cast(kind)).write_parquet(tmp_path / "t.parquet")
+    assert read_table(tmp_path / "t.parquet").X.tolist() == NUMBERS
+
+
 def test_an_empty_parquet_record_is_listed(tmp_path):
     pl.DataFrame({"a": [1.5, None, 4, 9], "b": [2, None, 7, 1]}).write_parquet(tmp_path / "t.parquet")
     assert skipped(read_table(tmp_path / "t.parquet")) == [2]

@@ -30,7 +30,7 @@ class Parquet:
         numbers = {j: column for j, column in columns if column.dtype.is_numeric()}
         texts = {j: column.cast(pl.String) for j, column in columns if j not in numbers}
         # A float cannot tell long IDs apart, but their digits can.
-        long = [j for j, column in numbers.items() if column.dtype.is_integer() and not (column <= 2**53).all()]
+        long = [j for j, column in numbers.items() if column.dtype.is_integer() and (column >= 2.0**53).any()]
         texts |= {j: numbers.pop(j).cast(pl.String) for j in long}
         self._block = CellBlock(np.arange(1, frame.height + 1), frame.width, numbers, texts)
         self.head = self._block.take(np.arange(min(HEAD_ROWS, frame.height)))
