@@ -50,16 +50,13 @@ def table_from_array(array: HostArray, options: ReadOptions, notes: list[Text], 
         roles[counter] = Role.COUNTER
     selection = select_columns(find_named_columns(options, labels), roles, counter, textual=set())
     selection.require_features()
-    features = selection.features
+    features, cells = selection.features, partial(_cells, array)
 
-    def cells(j: int, rows: HostArray) -> list[str]:
-        return ["" if np.isnan(value) else str(value) for value in array[rows, j]]
-
-    fills = fill_values(options.fill, selection, lambda place: array[:, features[place]])
+    fills = fill_values(options.fill, selection, (array[:, j] for j in features))
     usable, skipped, filled = np.ones(len(array), bool), [], 0
     for at in () if complete[features].all() else slices(*array.shape):
         rows, places = np.nonzero(~np.isfinite(array[at][:, features]))
-        reasons = incomplete_rows((rows + at.start, places), fills, selection, cells)
+        reasons = incomplete_rows(rows + at.start, places, fills, selection, cells)
         usable[list(reasons)] = False
         skipped += [Skipped(row + 1, reasons[row]) for row in sorted(reasons)]
         filled += int(usable[at][rows].sum())
@@ -67,7 +64,7 @@ def table_from_array(array: HostArray, options: ReadOptions, notes: list[Text], 
 
     whole = mapped and not skipped and not filled and features == list(range(len(labels)))
     return Table(
-        **selection.table_fields(partial(_texts, array, usable), fills),
+        **selection.table_fields(cells, usable, fills),
         X=array if whole else _copy_usable(array, usable, features, fills, mapped),
         row_numbers=np.flatnonzero(usable) + 1,
         levels={},
@@ -106,7 +103,7 @@ def _counts_rows(array: HostArray) -> bool:
     return all((step == 1).all() for step in steps)
 
 
-def _texts(array: HostArray, rows: HostArray, j: int) -> HostArray:
+def _cells(array: HostArray, j: int, rows: HostArray) -> HostArray:
     return np.array([str(cell).removesuffix(".0") if cell == cell else "" for cell in array[rows, j].tolist()], object)
 
 

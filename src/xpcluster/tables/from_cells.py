@@ -1,20 +1,12 @@
 """Make a `Table` from the cells of a text file, a spreadsheet or a Parquet file."""
 
-from functools import partial
-
 import numpy as np
 
 from xpcluster._utils.arrays import HostArray
 from xpcluster._utils.text import Refusal, Text, language_of
 from xpcluster.tables.cells.cell_block import CellBlock, CellSource
 from xpcluster.tables.columns.column_selection import Selection, select_columns
-from xpcluster.tables.columns.feature_matrix import (
-    FeatureMatrix,
-    keep_rows,
-    read_matrix,
-    refuse_ambiguous,
-    with_text_features,
-)
+from xpcluster.tables.columns.feature_matrix import FeatureMatrix, read_matrix, refuse_ambiguous, with_text_features
 from xpcluster.tables.columns.missing import fill_values, incomplete_rows, require_rows
 from xpcluster.tables.columns.role_rules import Role
 from xpcluster.tables.columns.roles import Roles, find_roles
@@ -44,36 +36,32 @@ def _assemble(source: CellSource, options: ReadOptions, layout: Layout) -> Table
     if not selection.features:
         require_rows(int(records.mask.sum()), 1, [])
     selection.require_features()
-    matrix, levels = with_text_features(matrix, block, selection, records.mask)
+    values, levels = with_text_features(matrix.values, block, selection, records.mask)
     usable = records.mask.copy()
-    usable[list(records.broken)] = False
-    rows, places = (part[usable[matrix.missing[0]]] for part in matrix.missing)
-    _refuse_text_features(selection, roles, np.bincount(places, minlength=len(selection.features)), int(usable.sum()))
+    usable[list(records.skipped)] = False
+    _refuse_text_features(values, usable, selection, roles)
 
-    def cells(j: int, at: HostArray) -> list[str]:
-        return [(cell or "").strip() for cell in block.only(j).take(at).text(j).to_list()]
-
-    def listed(reasons: dict[int, Text]) -> list[Skipped]:
-        return [Skipped(int(block.rows[at]), reasons[at]) for at in sorted(reasons)]
-
-    fills = fill_values(options.fill, selection, lambda place: matrix.values[usable, place])
-    matrix.values[rows, places] = fills[places]
-    incomplete = records.broken | incomplete_rows((rows, places), fills, selection, cells)
-    usable[list(incomplete)] = False
-    require_rows(int(usable.sum()), options.least_rows, listed(incomplete))
+    fills = fill_values(options.fill, selection, (column[usable] for column in values.T))
+    rows, places = np.divmod(np.flatnonzero(np.isnan(values)), values.shape[1])
+    rows, places = rows[usable[rows]], places[usable[rows]]
+    values[rows, places] = fills[places]
+    reasons = records.skipped | incomplete_rows(rows, places, fills, selection, block.cells)
+    usable[list(reasons)] = False
+    skipped = {at: Skipped(int(block.rows[at]), reasons[at]) for at in sorted(reasons)}
+    require_rows(int(usable.sum()), options.least_rows, [skipped[at] for at in skipped if records.mask[at]])
 
     numbers = [j for j in range(block.width) if roles.numeric[j] and roles.roles[j] not in (Role.CODE, Role.CONTACT)]
     marks = {j: roles.marks.columns[j] for j in numbers}
     commas = matrix.commas or (roles.marks.file == "," and not source.typed)
     shape = selection.names, int(block.rows[-1]), layout.header_row
     return Table(
-        **selection.table_fields(partial(_texts, block, usable), fills),
-        X=keep_rows(matrix.values, usable),
+        **selection.table_fields(block.cells, np.flatnonzero(usable), fills),
+        X=values if usable.all() else values.compress(usable, axis=0),
         row_numbers=block.rows[usable],
         levels=levels,
         percents=[selection.names[j] for j in matrix.percents],
         filled=int(usable[rows].sum()),
-        skipped=listed(records.others | incomplete),
+        skipped=list(skipped.values()),
         notes=[*source.notes, *layout.notes, *([DECIMAL_COMMAS] if commas else [])],
         sheet=source.sheet,
         language=language_of(*layout.labels),
@@ -107,7 +95,7 @@ def _read_records(
     if len(block) != len(head) or block.width != head.width:
         selection, roles = judge_columns(block, np.arange(len(block)))
     matrix = read_matrix(block, selection.measured, selection.names, roles.marks.columns)
-    records = find_records(source, block, matrix, selection.measured, roles, layout)
+    records = find_records(source, block, matrix.values, selection.measured, roles, layout)
     if records.mask.any() and not records.mask.all():
         # A total makes a constant column vary, and a row counter end on a word.
         before = selection.measured, roles.marks
@@ -118,16 +106,13 @@ def _read_records(
     return block, selection, roles, matrix, records
 
 
-def _refuse_text_features(selection: Selection, roles: Roles, missing_counts: HostArray, n: int) -> None:
-    """Refuse a column of text that was chosen as a numeric feature, and has no number in any of the n rows."""
-    for j, count in zip(selection.features, missing_counts, strict=True):
-        if count == n > 0 and j not in selection.coded and not roles.numeric[j] and roles.roles[j] != Role.EMPTY:
+def _refuse_text_features(values: HostArray, rows: HostArray, selection: Selection, roles: Roles) -> None:
+    """Refuse a column of text that was chosen as a numeric feature, and has no number in any of the `rows`."""
+    for j, column in zip(selection.features, values.T, strict=True):
+        is_text = j not in selection.coded and not roles.numeric[j] and roles.roles[j] != Role.EMPTY
+        if is_text and rows.any() and np.isnan(column[rows]).all():
             name = selection.names[j]
             raise Refusal(
                 f'column "{name}" holds no numbers; leave it out, or use --metric gower if it holds categories',
                 f"列“{name}”中没有数值；请去掉这一列，若它是类别，可用 --metric gower",
             )
-
-
-def _texts(block: CellBlock, rows: HostArray, j: int) -> HostArray:
-    return block.text(j).filter(rows).str.strip_chars().fill_null("").to_numpy()

@@ -41,9 +41,11 @@ class CellBlock:
             return CellBlock(self.rows[:0], self.width, {}, {})
         return CellBlock(self.rows[positions], self.width, taken(self.numbers), taken(self.texts))
 
-    def only(self, j: int) -> "CellBlock":
-        numbers, texts = ({j: part[j]} if j in part else {} for part in (self.numbers, self.texts))
-        return CellBlock(self.rows, self.width, numbers, texts)
+    def cells(self, j: int, positions: HostArray) -> HostArray:
+        """Return some cells of a column as stripped text, with "" for an empty one."""
+        numbers, texts = ({j: part[j].gather(positions)} if j in part else {} for part in (self.numbers, self.texts))
+        column = CellBlock(self.rows[positions], self.width, numbers, texts).text(j)
+        return column.str.strip_chars().fill_null("").to_numpy()
 
     def text(self, j: int) -> pl.Series:
         """Return a column as text. Whole numbers have no decimal point."""

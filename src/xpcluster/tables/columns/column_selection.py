@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from xpcluster._utils.text import Refusal, Text
 from xpcluster.tables.columns.role_rules import Role
 from xpcluster.tables.read_options import NamedColumns
 from xpcluster.tables.table import Ignored
+
+CellText: TypeAlias = Callable[[int, HostArray], HostArray]  # Given a column and rows, returns those cells as text.
 
 EXCLUDED = Text("excluded", "已按要求排除")
 MAX_REASONS = 8  # Columns that a refusal explains.
@@ -42,15 +44,15 @@ class Selection(NamedTuple):
                 f"没有可用于聚类的数值列{zh and f'（{zh}）'}；可用 --columns 强制指定",
             )
 
-    def table_fields(self, texts: Callable[[int], HostArray], fills: HostArray) -> dict[str, Any]:
-        """Return the fields of a `Table` that describe its columns. `texts` gives a column's usable rows as text."""
+    def table_fields(self, cells: CellText, rows: HostArray, fills: HostArray) -> dict[str, Any]:
+        """Return the fields of a `Table` that describe its columns. `rows` are the usable ones."""
         features = [self.names[j] for j in self.features]
         return {
             "features": features,
             "id_column": None if self.id is None else self.names[self.id],
-            "read_ids": None if self.id is None else partial(texts, self.id),
+            "read_ids": None if self.id is None else partial(cells, self.id, rows),
             "class_column": None if self.classes is None else self.names[self.classes],
-            "classes": None if self.classes is None else texts(self.classes),
+            "classes": None if self.classes is None else cells(self.classes, rows),
             "fills": {name: float(fill) for name, fill in zip(features, fills, strict=True) if not np.isnan(fill)},
             "ignored_columns": self.ignored,
         }

@@ -1,9 +1,7 @@
 """Read the features of all rows into one array, with NaN where a cell has no usable number."""
 
-import os
 import re
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -20,14 +18,11 @@ from xpcluster.tables.columns.decimal_marks import count_marks, more_common
 from xpcluster.tables.read_options import quoted
 
 BATCH_CELLS = 1 << 20  # Texts read in one call: a whole wide table, or one column of a long one.
-STRIP_CELLS = 1 << 18  # Columns become rows a strip at a time, so that the strip stays in the cache.
-MAX_THREADS = 8  # More only wait for memory.
 MAX_UNIT_FACTOR = 3  # A rare "500 g" among bare numbers is believed if it is within this factor of their range.
 
 
 class FeatureMatrix(NamedTuple):
     values: HostArray
-    missing: tuple[HostArray, HostArray]  # The rows and columns of the NaNs, in order of rows.
     percents: list[int]
     commas: bool  # Whether any number was read with a decimal comma.
     ambiguous: list[tuple[int, HostArray]]  # Columns, each with the rows that depend on an unknown decimal mark.
@@ -57,8 +52,7 @@ def read_matrix(
             if parsed.unit.any() and _agree_on_unit(values, parsed.unit):
                 percents.append(j)
             numbers[j] = values
-    blank = np.full(len(block) if len(numbers) < len(columns) else 0, np.nan)
-    return FeatureMatrix(*_as_rows([numbers.get(j, blank) for j in columns], len(block)), percents, commas, ambiguous)
+    return FeatureMatrix(_as_rows([numbers.get(j) for j in columns], len(block)), percents, commas, ambiguous)
 
 
 def refuse_ambiguous(matrix: FeatureMatrix, block: CellBlock, names: Sequence[str], records: HostArray) -> None:
@@ -74,30 +68,17 @@ def refuse_ambiguous(matrix: FeatureMatrix, block: CellBlock, names: Sequence[st
 
 
 def with_text_features(
-    matrix: FeatureMatrix, block: CellBlock, selection: Selection, records: HostArray
-) -> tuple[FeatureMatrix, dict[str, list[str]]]:
-    """Return the matrix with a column of codes for each text feature, and the texts that the codes stand for."""
+    measured: HostArray, block: CellBlock, selection: Selection, records: HostArray
+) -> tuple[HostArray, dict[str, list[str]]]:
+    """Return the features with a column of codes for each text feature, and the texts that the codes stand for."""
     if not selection.coded:
-        return matrix, {}
+        return measured, {}
     values, levels = np.full((len(block), len(selection.features)), np.nan), {}
-    values[:, [j not in selection.coded for j in selection.features]] = matrix.values
+    values[:, [j not in selection.coded for j in selection.features]] = measured
     for j, known in selection.coded.items():
         codes, levels[selection.names[j]] = _encode(block.text(j).filter(records), known)
         values[records, selection.features.index(j)] = codes
-    return matrix._replace(values=values, missing=np.divmod(np.flatnonzero(np.isnan(values)), values.shape[1])), levels
-
-
-def keep_rows(values: HostArray, keep: HostArray) -> HostArray:
-    """Move the kept rows to the front, in place."""
-    if keep.all():
-        return values
-    end = first = int(np.argmin(keep))
-    step = max(1, STRIP_CELLS // values.shape[1])
-    for start in range(first, len(values), step):
-        strip = np.compress(keep[start : start + step], values[start : start + step], axis=0)
-        values[end : end + len(strip)] = strip
-        end += len(strip)
-    return values[:end]
+    return values, levels
 
 
 def _encode(texts: pl.Series, known: Sequence[str]) -> tuple[HostArray, list[str]]:
@@ -146,20 +127,11 @@ def _agree_on_unit(values: HostArray, unit: HostArray) -> bool:
     return False
 
 
-def _as_rows(columns: list[pl.Series | HostArray], height: int) -> tuple[HostArray, tuple[HostArray, HostArray]]:
-    values = np.empty((height, len(columns)))
-    if not values.size:
-        return values, (np.empty(0, np.intp), np.empty(0, np.intp))
-    frame = pl.DataFrame({str(j): column for j, column in enumerate(columns)}).cast(pl.Float64)
-    step = max(STRIP_CELLS // len(columns), 1024)
-
-    def copy(start: int) -> HostArray:
-        strip = values[start : start + step]
-        strip[:] = frame.slice(start, step).to_numpy()  # Quicker than asking polars for rows.
-        missing = np.flatnonzero(~np.isfinite(strip))
-        strip.reshape(-1)[missing] = np.nan
-        return missing + start * len(columns)
-
-    with ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1)) as pool:
-        missing = np.concatenate(list(pool.map(copy, range(0, height, step))))
-    return values, np.divmod(missing, len(columns))
+def _as_rows(columns: list[pl.Series | HostArray | None], height: int) -> HostArray:
+    """Return the columns side by side, with NaN for one that is None and for infinite values."""
+    if not columns:
+        return np.empty((height, 0))
+    frame = pl.DataFrame({str(j): np.full(height, np.nan) if part is None else part for j, part in enumerate(columns)})
+    values = frame.cast(pl.Float64).to_numpy(order="c", writable=True)
+    values[np.isinf(values)] = np.nan
+    return values

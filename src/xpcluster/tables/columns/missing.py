@@ -1,25 +1,24 @@
 """Missing values: fill them in, or leave their rows out and say why."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from xpcluster._utils.arrays import HostArray
 from xpcluster._utils.text import Refusal, Text
-from xpcluster.tables.columns.column_selection import Selection
+from xpcluster.tables.columns.column_selection import CellText, Selection
 from xpcluster.tables.read_options import Fill, normalize_name, quoted
 from xpcluster.tables.table import Skipped
 
 
-def fill_values(fill: Fill, selection: Selection, column: Callable[[int], HostArray]) -> HostArray:
-    """Return what replaces a missing value in each feature; NaN if nothing does. `column(i)` gives feature i."""
+def fill_values(fill: Fill, selection: Selection, columns: Iterable[HostArray]) -> HostArray:
+    """Return what replaces a missing value in each feature; NaN if nothing does. `columns` are their values."""
     fills = np.full(len(selection.features), np.nan)
     if isinstance(fill, Mapping):
         alike = {normalize_name(name): value for name, value in fill.items()}
         fills[:] = [fill.get(name := selection.names[j], alike.get(normalize_name(name))) for j in selection.features]
     elif fill is not None:
-        for place, j in enumerate(selection.features):
-            values = column(place)
+        for place, (j, values) in enumerate(zip(selection.features, columns, strict=True)):
             if not len(known := values[np.isfinite(values)]):
                 continue
             if j in selection.coded:
@@ -30,13 +29,12 @@ def fill_values(fill: Fill, selection: Selection, column: Callable[[int], HostAr
 
 
 def incomplete_rows(
-    missing: tuple[HostArray, ...], fills: HostArray, selection: Selection, cells: Callable[[int, HostArray], list[str]]
+    rows: HostArray, places: HostArray, fills: HostArray, selection: Selection, cells: CellText
 ) -> dict[int, Text]:
     """Return the rows that cannot be completed, each with the reason.
 
-    `missing` has the row and the feature of each missing value, in order. `cells(j, rows)` gives column j as typed.
+    `rows` and `places` give the row and the feature of each missing value, in order of rows.
     """
-    rows, places = missing
     _, row_of, counts = np.unique(rows, return_inverse=True, return_counts=True)
     # A row with no value at all would be made up entirely.
     unfilled = np.isnan(fills[places]) | (counts[row_of] >= max(2, len(fills)))
@@ -44,7 +42,7 @@ def incomplete_rows(
     columns = np.array(selection.features)[places[unfilled][firsts]]
     reasons: dict[int, Text] = {}
     for j in np.unique(columns).tolist():
-        texts = cells(j, rows[columns == j])
+        texts = cells(j, rows[columns == j]).tolist()
         known = {text: _why_missing(selection.names[j], text) for text in set(texts)}
         reasons |= {row: known[text] for row, text in zip(rows[columns == j].tolist(), texts, strict=True)}
     return reasons

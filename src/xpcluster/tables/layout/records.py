@@ -11,7 +11,6 @@ from xpcluster._utils.text import Text
 from xpcluster.tables.cells import words
 from xpcluster.tables.cells.cell_block import CellBlock, CellSource
 from xpcluster.tables.cells.cell_types import classify_cells, matches_fully
-from xpcluster.tables.columns.feature_matrix import FeatureMatrix
 from xpcluster.tables.columns.role_rules import Role
 from xpcluster.tables.columns.roles import Roles
 from xpcluster.tables.layout.header_search import Layout
@@ -31,18 +30,17 @@ MAX_REPEATED_ROWS = 6  # Rows of title and header that a printout repeats.
 
 class Records(NamedTuple):
     mask: HostArray
-    others: dict[int, Text]  # By position: rows that are no records, but worth listing.
-    broken: dict[int, Text]  # Records whose cells cannot be trusted.
+    skipped: dict[int, Text]  # By position: other rows that are worth listing, and records whose cells are shifted.
 
 
 def find_records(
-    source: CellSource, block: CellBlock, matrix: FeatureMatrix, columns: list[int], roles: Roles, layout: Layout
+    source: CellSource, block: CellBlock, values: HostArray, columns: list[int], roles: Roles, layout: Layout
 ) -> Records:
-    """Return which rows are records, and set the others to NaN in `matrix`, which holds the `columns`."""
+    """Return which rows are records, and set the others to NaN in `values`, which holds the `columns`."""
     mask = np.ones(len(block), bool)
     others: dict[int, Text] = {}
     mask[_repeated_headers(block, layout.above[-MAX_REPEATED_ROWS:])] = False
-    numberless = _rows_without_numbers(block, matrix)
+    numberless = _rows_without_numbers(block, values)
     has_numbers = mask.copy()
     has_numbers[numberless if columns else []] = False
     last = len(block) - 1 - int(np.argmax(has_numbers[::-1])) if len(block) else 0
@@ -66,21 +64,17 @@ def find_records(
                 f'a note, with no numbers: "{quoted(cells[0])}"', f"没有数值的说明行：“{quoted(cells[0])}”"
             )
     # What is no record must not count in the sums.
-    stray = np.flatnonzero(~mask)
-    matrix.values[stray] = np.nan
-    cells_of = np.repeat(stray, len(columns)), np.tile(np.arange(len(columns)), len(stray))
-    kept = mask[matrix.missing[0]]
-    rows, places = (np.concatenate([part[kept], more]) for part, more in zip(matrix.missing, cells_of, strict=True))
+    values[~mask] = np.nan
     live = np.flatnonzero(mask & has_numbers)
-    totals = find_totals(matrix._replace(missing=(rows, places)), live, _total_labels(block, columns, roles))
+    totals = find_totals(values, live, _total_labels(block, columns, roles))
     totals = np.union1d(totals, _trailing_statistics(block, live[-MAX_FOOTER_ROWS:], totals))
     mask[totals] = False
     others |= dict.fromkeys(totals.tolist(), TOTAL)
-    footer = _footer(block, matrix, mask, has_numbers)
+    footer = _footer(block, values, mask, has_numbers)
     mask[footer] = False
     others |= dict.fromkeys(footer, FOOTER)
     width = 1 + max((j for j in range(block.width) if any(layout.labels[j : j + 1]) or roles.full[j]), default=0)
-    return Records(mask, others, {} if source.typed else dict.fromkeys(_shifted_rows(block, width, mask), SHIFTED))
+    return Records(mask, others | dict.fromkeys([] if source.typed else _shifted_rows(block, width, mask), SHIFTED))
 
 
 def _trailing_statistics(block: CellBlock, last: HostArray, totals: HostArray) -> HostArray:
@@ -103,11 +97,11 @@ def _is_signature(cells: list[str]) -> bool:
     return any(re.search(r"\D[:：]", cell) for cell in cells)
 
 
-def _footer(block: CellBlock, matrix: FeatureMatrix, records: HostArray, has_numbers: HostArray) -> list[int]:
+def _footer(block: CellBlock, values: HostArray, records: HostArray, has_numbers: HostArray) -> list[int]:
     """Return the last rows, if a blank row or a total is above them and most of their numbers are missing."""
     start = max(0, len(block) - MAX_FOOTER_ROWS)
     rows = start + np.flatnonzero(records[start:] & has_numbers[start:])
-    thin = 2 * np.isnan(matrix.values[rows]).sum(axis=1) > matrix.values.shape[1]
+    thin = 2 * np.isnan(values[rows]).sum(axis=1) > values.shape[1]
     parted = np.flatnonzero(np.diff(block.rows[rows]) > 1) + 1
     return next((rows[at:].tolist() for at in parted if thin[at:].all() and not thin[at - 1]), [])
 
@@ -127,11 +121,11 @@ def _repeated_headers(block: CellBlock, above: list[list[str]]) -> list[int]:
     return found
 
 
-def _rows_without_numbers(block: CellBlock, matrix: FeatureMatrix) -> HostArray:
+def _rows_without_numbers(block: CellBlock, values: HostArray) -> HostArray:
     """Return the rows with no number among the features; in a table of text, with one cell at most."""
-    if width := matrix.values.shape[1]:
-        rows, counts = np.unique(matrix.missing[0], return_counts=True)
-        return np.extract(counts == width, rows)
+    if values.shape[1]:
+        rows = np.flatnonzero(np.isnan(values[:, 0]))  # Spares a pass over all values.
+        return np.extract(np.isnan(values[rows]).all(axis=1), rows)
     filled = np.zeros(len(block), np.intp)
     for column in (*block.texts.values(), *block.numbers.values()):
         filled += column.is_not_null().to_numpy()

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from xpcluster._utils.arrays import HostArray
-from xpcluster.tables.columns.feature_matrix import FeatureMatrix
 
 EDGE_ROWS = 3  # At each end, rows that are tried whatever their label.
 MAX_CANDIDATES = 20_000  # Beyond this, a word or an empty label is normal for the table. Each one costs 0.2 ms.
@@ -42,9 +41,8 @@ class _ColumnScale(NamedTuple):
     step: HostArray  # The last decimal place in use.
 
 
-def find_totals(matrix: FeatureMatrix, records: HostArray, labels: HostArray) -> HostArray:
+def find_totals(values: HostArray, records: HostArray, labels: HostArray) -> HostArray:
     """Return the positions of the totals among the `records`. `labels` has a `TotalLabel` for every row."""
-    values = matrix.values
     if len(records) < 2 or not values.shape[1]:
         return np.extract(labels[records] == TotalLabel.SURE, records)
     marked = records[labels[records] > TotalLabel.ORDINARY]
@@ -52,12 +50,13 @@ def find_totals(matrix: FeatureMatrix, records: HostArray, labels: HostArray) ->
     sample = records[:: max(1, len(records) // SAMPLE_ROWS)]
     ordinary = sample[1:-1][labels[sample[1:-1]] == TotalLabel.ORDINARY]
     edges = np.union1d(records[:EDGE_ROWS], records[-EDGE_ROWS:])
-    values[matrix.missing] = 0  # For the sums; a copy without NaN would double the memory.
+    missing = np.divmod(np.flatnonzero(np.isnan(values)), values.shape[1])
+    values[missing] = 0  # For the sums; a copy without NaN would double the memory.
     with np.errstate(all="ignore"):
         scale = _column_scale(values[ordinary if len(ordinary) else sample])
         candidates = np.unique(np.concatenate([hinted, edges, _running_sums(values)]))
-        between = _sums_between(matrix, candidates)
-        values[matrix.missing] = np.nan
+        between = _sums_between(values, missing, candidates)
+        values[missing] = np.nan
         total = _totals_by_label(candidates, labels[candidates], records, values[candidates], scale)
         for step in (1, -1, 1):  # A total at the top, once found, no longer spoils the sums below it.
             rows, at_edge = values[candidates[::step]], np.isin(candidates, records[::step][-EDGE_ROWS:])[::step]
@@ -92,9 +91,9 @@ def _running_sums(values: HostArray) -> HostArray:
     return np.array(found, dtype=np.intp)
 
 
-def _sums_between(matrix: FeatureMatrix, candidates: HostArray) -> HostArray:
+def _sums_between(values: HostArray, missing: tuple[HostArray, HostArray], candidates: HostArray) -> HostArray:
     """Return the sums and counts of the values before each candidate, and after the last."""
-    (rows, columns), values = matrix.missing, matrix.values
+    rows, columns = missing
     starts, stops = np.append(0, candidates + 1), np.append(candidates, len(values))
     between = np.empty((len(starts), 2, values.shape[1]))
     between[:, 0] = [np.einsum("ij->j", values[start:stop]) for start, stop in zip(starts, stops, strict=True)]
