@@ -14,6 +14,7 @@ from xpcluster.tables.layout.header_search import Layout, find_layout
 from xpcluster.tables.layout.records import Records, find_records
 from xpcluster.tables.original import OriginalCells
 from xpcluster.tables.read_options import ReadOptions, find_named_columns
+from xpcluster.tables.slices import slices
 from xpcluster.tables.table import Skipped, Table
 
 DECIMAL_COMMAS = Text("Numbers have decimal commas.", "数字以逗号作小数点。")
@@ -56,7 +57,7 @@ def _assemble(source: CellSource, options: ReadOptions, layout: Layout) -> Table
     shape = selection.names, int(block.rows[-1]), layout.header_row
     return Table(
         **selection.table_fields(block.cells, np.flatnonzero(usable), fills),
-        X=values if usable.all() else values.compress(usable, axis=0),
+        X=_keep_rows(values, usable),
         row_numbers=block.rows[usable],
         levels=levels,
         percents=[selection.names[j] for j in matrix.percents],
@@ -116,3 +117,13 @@ def _refuse_text_features(values: HostArray, rows: HostArray, selection: Selecti
                 f'column "{name}" holds no numbers; leave it out, or use --metric gower if it holds categories',
                 f"列“{name}”中没有数值；请去掉这一列，若它是类别，可用 --metric gower",
             )
+
+
+def _keep_rows(values: HostArray, keep: HostArray) -> HostArray:
+    """Return the kept rows. They move to the front in place, as a copy would double the memory."""
+    end = 0
+    for at in () if keep.all() else slices(*values.shape):
+        kept = values[at].compress(keep[at], axis=0)
+        values[end : end + len(kept)] = kept
+        end += len(kept)
+    return values[: np.count_nonzero(keep)]
