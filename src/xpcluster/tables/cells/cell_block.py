@@ -1,9 +1,10 @@
 """The common form of a file's cells, whatever its format."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Protocol, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -65,21 +66,23 @@ class CellBlock:
         return [list(line) for line in zip(*columns, strict=True)]
 
 
-class CellSource(Protocol):
-    """An open file of cells. To add a format, write one of these and name it in `tables.reading`."""
+class CellSource(ABC):
+    """An open file of cells. To add a format, derive a class from this one and name it in `tables.reading`."""
 
-    notes: list[Text]
-    sheet: str | None
-    frame: pl.DataFrame | None  # If the format gives each column a name and a type.
-    typed: bool  # Whether the format tells numbers from text. If not, a stray separator can shift a row's cells.
-    mark: str | None  # The decimal mark that the format suggests.
     head: CellBlock  # The first rows.
+    notes: Sequence[Text] = ()
+    sheet: str | None = None
+    frame: pl.DataFrame | None = None  # If the format gives each column a name and a type.
+    typed = True  # Whether the format tells numbers from text. If not, a stray separator can shift a row's cells.
+    mark: str | None = None  # The decimal mark that the format suggests.
+
+    @abstractmethod
+    def rows(self) -> Iterator[Row]:
+        """Yield the rows as the file has them. Blank ones may be missing."""
 
     def body(self, after: int, plain: Sequence[int], mark: str | None) -> CellBlock:
         """Return all rows below row `after`. In the head, the columns `plain` are bare numbers with that `mark`."""
-
-    def rows(self) -> Iterator[Row]:
-        """Yield the rows as the file has them. Blank ones may be missing."""
+        return block_of([row for row in self.rows() if row[0] > after], self.head.width)
 
 
 def as_integers(numbers: pl.Series) -> pl.Series:

@@ -3,71 +3,72 @@
 import re
 import warnings
 from collections.abc import Sequence
-from typing import NamedTuple
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from xpcluster._utils.arrays import HostArray
+from xpcluster._utils.arrays import HostArray, strides
 from xpcluster.tables.cells import words
 from xpcluster.tables.cells.cell_block import CellBlock
 from xpcluster.tables.formats.decoding import Bytes, Decoded
-from xpcluster.tables.formats.separators import split
 
-MAX_REREAD = 20_000  # Lines that Python looks at again. Beyond that, polars is quicker to read their columns as text.
-CHUNK_BYTES = 1 << 16  # Stays in the cache.
+LONG_ROWS = 20_000  # In a longer table, a column of text is too costly to keep only for cells such as NA.
+CHUNK_BYTES = 1 << 18  # Stays in the cache.
 LONE_RETURN = re.compile(rb"\r[^\n]")
-NO_NUMBER = re.compile(words.NO_NUMBER, re.IGNORECASE)
 
 
-class Dialect(NamedTuple):
-    separator: str
-    padded: bool  # A space comes before opening quotes.
-    width: int
-
-
-def read_bulk(file: Decoded, dialect: Dialect, first: int, plain: Sequence[int], mark: str | None) -> CellBlock | None:
+def read_bulk(
+    file: Decoded, separator: str, width: int, first: int, plain: Sequence[int], mark: str | None
+) -> CellBlock | None:
     """Return the rows from line `first` on, with the columns `plain` as numbers; None if polars cannot split them."""
     data, start = file.data, 0
-    if dialect.padded or not dialect.separator.isascii() or LONE_RETURN.search(data[: 4 * CHUNK_BYTES]):
+    if not separator.isascii() or LONE_RETURN.search(data[:CHUNK_BYTES]):
         return None
     for _ in range(first - 1):
         start = data.find(b"\n", start) + 1
     # polars takes any point for a decimal one, even where it is told of commas.
-    if mark != "." and (data.find(b".", start) >= 0 or mark == dialect.separator):
+    if mark != "." and (data.find(b".", start) >= 0 or mark == separator):
         plain = []
-    frame = _parse(file, dialect, first, set(plain), mark == ",")
+    source = data if isinstance(data, bytes) else file.path.absolute()
+    frame = _parse(source, separator, width, plain, skip=first - 1, commas=mark == ",")
     if frame is None:
         return None
-    columns = frame.get_columns()
-    numbers = {j: columns[j] for j in plain}
-    texts = {j: column for j, column in enumerate(columns) if j not in numbers and column.count()}
-    spans = np.ones(frame.height, np.int64)
+    numbers = {j: frame.to_series(j) for j in plain}
+    texts = {j: column for j, column in enumerate(frame) if j not in numbers and column.count()}
+    spans = np.ones(frame.height, np.int64)  # How many lines each row has.
     for column in texts.values():
         if column.str.join().str.contains("\n", literal=True).item():  # A third of the time of asking each cell.
             spans += column.str.count_matches("\n", literal=True).fill_null(0).to_numpy()
-    block = CellBlock(first + np.cumsum(spans) - spans, dialect.width, numbers, texts)
+    block = CellBlock(first + np.cumsum(spans) - spans, width, numbers, texts)
 
-    unparsed_rows = {j: column.is_null().arg_true().to_numpy() for j, column in numbers.items() if column.has_nulls()}
-    rows = np.unique(np.concatenate(list(unparsed_rows.values()))) if unparsed_rows else np.empty(0, np.intp)
-    if len(rows) > MAX_REREAD:
-        return read_bulk(file, dialect, first, [j for j in plain if j not in unparsed_rows], mark)
-    return block if not unparsed_rows or _restore(block, data, dialect, unparsed_rows, rows, spans) else None
+    # A cell that is no plain number has become null. Its row is parsed again as text, below a first that is not blank.
+    if nulls := {j: column.is_null().arg_true().to_numpy() for j, column in numbers.items() if column.has_nulls()}:
+        rows = np.unique(np.concatenate([[0], *nulls.values()]))
+        lines = _take_lines(data, block.rows[rows], spans[rows])
+        written = None if LONE_RETURN.search(lines) else _parse(lines, separator, width)
+        if written is None or written.height != len(rows):
+            return None
+        _restore_texts(block, nulls, rows, written)
+    return block
 
 
-def _parse(file: Decoded, dialect: Dialect, first: int, plain: set[int], commas: bool) -> pl.DataFrame | None:
-    schema = {str(j): pl.Float64 if j in plain else pl.String for j in range(dialect.width)}
+def _parse(
+    source: bytes | Path, separator: str, width: int, plain: Sequence[int] = (), skip: int = 0, commas: bool = False
+) -> pl.DataFrame | None:
+    """Return the columns `plain` as floats and the others as text, or None if the text is malformed."""
+    schema = {str(j): pl.Float64 if j in plain else pl.String for j in range(width)}
     # With a stray quote polars warns, and may have split the rows wrongly.
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         try:
             frame = pl.read_csv(
-                file.data if isinstance(file.data, bytes) else file.path.absolute(),
+                source,
                 has_header=False,
-                separator=dialect.separator,
-                skip_lines=first - 1,
+                separator=separator,
+                skip_lines=skip,
                 schema=schema,
-                ignore_errors=True,
+                ignore_errors=bool(plain),
                 decimal_comma=commas and bool(plain),
                 missing_columns="insert",
                 glob=False,
@@ -77,53 +78,24 @@ def _parse(file: Decoded, dialect: Dialect, first: int, plain: set[int], commas:
     return None if any("CSV malformed" in str(warning.message) for warning in caught) else frame
 
 
-def _restore(
-    block: CellBlock,
-    data: Bytes,
-    dialect: Dialect,
-    unparsed_rows: dict[int, HostArray],
-    rows: HostArray,
-    spans: HostArray,
-) -> bool:
-    """Put back the text of the cells that polars could not parse. False if their lines are not the rows it found."""
-    lines = {}
-    for at, start in zip(rows.tolist(), _line_starts(data, block.rows[rows]), strict=True):
-        end = start
-        for _ in range(spans[at]):
-            end = data.find(b"\n", end) + 1 or len(data)
-        text = data[start:end].decode(errors="replace").removeprefix("\ufeff").rstrip("\r\n")
-        if "\r" in text.replace("\r\n", "") or text.count('"') % 2 or "\ufffd" in text:
-            return False
-        cells = next(split([text], dialect.separator))[1]
-        lines[at] = cells + [""] * (dialect.width - len(cells))
-    # NA says no more than an empty cell, and is not worth a column of text, unless the row would seem blank without.
-    counts = dict(zip(*np.unique(np.concatenate(list(unparsed_rows.values())), return_counts=True), strict=True))
-    for j, places in unparsed_rows.items():
-        cells_at = {at: cell for at in places.tolist() if (cell := lines[at][j]).strip()}
-        if len(block) > MAX_REREAD:
-            bare = len(block.numbers)
-            cells_at = {
-                at: cell for at, cell in cells_at.items() if counts[at] == bare or not NO_NUMBER.fullmatch(cell)
-            }
-        if cells_at:
+def _take_lines(data: Bytes, firsts: HostArray, counts: HostArray) -> bytes:
+    """Return runs of lines, given the number of each run's first line and how many it has."""
+    codes = np.frombuffer(data, np.uint8)
+    ends = (np.flatnonzero(codes[at] == ord("\n")) + at.start + 1 for at in strides(len(codes), CHUNK_BYTES))
+    offsets = np.concatenate([[0], *ends, [len(codes)]])
+    starts, stops = offsets[firsts - 1], offsets[firsts - 1 + counts]
+    return b"".join(data[start:stop] for start, stop in zip(starts, stops, strict=True))
+
+
+def _restore_texts(block: CellBlock, nulls: dict[int, HostArray], rows: HostArray, written: pl.DataFrame) -> None:
+    """Give the block the text of the cells whose numbers are null. `written` has the `rows` as text."""
+    unparsed = {j: np.isin(rows, positions) for j, positions in nulls.items()}
+    # NA says no more than an empty cell, unless the row would seem blank without it.
+    keeps_na = (sum(unparsed.values()) == len(block.numbers)) | (len(block) <= LONG_ROWS)
+    for j, is_null in unparsed.items():
+        cells = written.to_series(j).fill_null("")
+        is_na = cells.str.contains(f"(?i)^{words.NO_NUMBER}$").to_numpy()
+        keep = is_null & (cells.str.strip_chars() != "").to_numpy() & (keeps_na | ~is_na)
+        if keep.any():
             empty = pl.repeat(None, len(block), dtype=pl.String, eager=True)
-            block.texts[j] = empty.scatter(list(cells_at), list(cells_at.values()))
-    return True
-
-
-def _line_starts(data: Bytes, lines: HostArray) -> list[int]:
-    """Return the offsets of lines, given their rising numbers. Only chunks that hold one are searched."""
-    codes, wanted = np.frombuffer(data, np.uint8), (lines - 1).tolist()[::-1]
-    starts, passed = [], 0
-    if wanted[-1] == 0:
-        starts.append(wanted.pop())
-    for offset in range(0, len(codes), 4 * CHUNK_BYTES):
-        if not wanted:
-            break
-        ends = codes[offset : offset + 4 * CHUNK_BYTES] == ord("\n")
-        count = int(np.count_nonzero(ends))
-        places = np.flatnonzero(ends) if wanted[-1] <= passed + count else ends
-        while wanted and wanted[-1] <= passed + count:
-            starts.append(offset + int(places[wanted.pop() - passed - 1]) + 1)
-        passed += count
-    return starts + [len(codes)] * len(wanted)
+            block.texts[j] = empty.scatter(rows[keep], cells.filter(keep))

@@ -7,12 +7,9 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-import polars as pl
-
-from xpcluster._utils.text import Text
-from xpcluster.tables.cells.cell_block import HEAD_ROWS, CellBlock, Row, block_of, head_of
+from xpcluster.tables.cells.cell_block import HEAD_ROWS, CellBlock, CellSource, Row, block_of, head_of
 from xpcluster.tables.formats import pasted
-from xpcluster.tables.formats.bulk_csv import Dialect, read_bulk
+from xpcluster.tables.formats.bulk_csv import read_bulk
 from xpcluster.tables.formats.decoding import decode, not_text
 from xpcluster.tables.formats.separators import (
     NUMBER,
@@ -29,14 +26,10 @@ CHUNK_BYTES = 1 << 16
 SNIFFED_LETTERS = 1 << 18  # The separator of a wide table shows in fewer lines.
 
 
-class Delimited:
-    frame: pl.DataFrame | None = None
-    sheet: str | None = None
+class Delimited(CellSource):
     typed = False
-    mark: str | None
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
-        self.notes: list[Text] = []
         self._file = decode(path, options.encoding)
         lines = self._first_lines()
         separator = None if options.separator is None else given_separator(options.separator)
@@ -54,30 +47,24 @@ class Delimited:
             width = score_split(lines, SPACES).width
             self._rewrite(["\t".join(split_spaces(line, width)) for line in self._lines()])
             separator = "\t"
-        padded = any(f'{separator} "' in line for line in lines)
-        self._dialect = Dialect(separator, padded, 0)
-        self._indented = 0
+        self._separator, self._padded = separator, any(f'{separator} "' in line for line in lines)
         head = head_of(self._split(), options.header)
         self._indented = _lacks_corner(head)
-        head = [self._indent(row) for row in head]
-        self.head = block_of(head)
-        self._dialect = Dialect(separator, padded, self.head.width)
-        self._head_rows = head
+        self.head = block_of([self._indent(row) for row in head])
 
     def rows(self) -> Iterator[Row]:
-        width, separator = self._dialect.width, self._dialect.separator
+        width, separator = self.head.width, self._separator
         for number, row in self._split():
             # One more column takes all that overflows, so a single endless line cannot widen every row.
             if len(row) > width:
                 row[width:] = [separator.join(row[width:]).rstrip(separator)]
-            yield self._indent((number, row))
+            if any(row):
+                yield self._indent((number, row))
 
     def body(self, after: int, plain: Sequence[int], mark: str | None) -> CellBlock:
-        first = next(number for number, _ in self._head_rows if number > after)
-        block = read_bulk(self._file, self._dialect, first, plain, mark)
-        if block is None:
-            block = block_of([row for row in self.rows() if row[0] > after and any(row[1])], self._dialect.width)
-        return block
+        first = int(self.head.rows[self.head.rows > after][0])
+        block = None if self._padded else read_bulk(self._file, self._separator, self.head.width, first, plain, mark)
+        return super().body(after, plain, mark) if block is None else block
 
     def _lines(self) -> Iterator[str]:
         data = self._file.data
@@ -99,7 +86,7 @@ class Delimited:
         return lines
 
     def _split(self) -> Iterator[tuple[int, list[str]]]:
-        return islice(split(self._lines(), *self._dialect[:2]), self._skipped, None)
+        return islice(split(self._lines(), self._separator, self._padded), self._skipped, None)
 
     def _indent(self, row: Row) -> Row:
         return (row[0], ["", *row[1]]) if row[0] == self._indented else row

@@ -6,14 +6,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from xpcluster._utils.text import Refusal, Text
-from xpcluster.tables.cells.cell_block import HEAD_ROWS, CellBlock, Row, as_integers
+from xpcluster._utils.text import Refusal
+from xpcluster.tables.cells.cell_block import HEAD_ROWS, CellBlock, CellSource, Row, as_integers
 
 
-class Parquet:
-    sheet: str | None = None
-    typed = True
-    mark: str | None = "."
+class Parquet(CellSource):
+    mark = "."
 
     def __init__(self, path: Path) -> None:
         try:
@@ -23,8 +21,7 @@ class Parquet:
             raise Refusal("the Parquet file is damaged or cut short", "Parquet 文件已损坏或不完整") from error
         if frame.is_empty():
             raise Refusal("the Parquet file has no rows of data", "Parquet 文件中没有数据行")
-        self.frame: pl.DataFrame | None = frame
-        self.notes: list[Text] = []
+        self.frame = frame
         self._cells = pl.DataFrame([_simple(column) for column in frame])
         columns = list(enumerate(self._cells))
         numbers = {j: column for j, column in columns if column.dtype.is_numeric()}

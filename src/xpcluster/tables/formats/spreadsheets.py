@@ -1,17 +1,16 @@
 """Read xlsx, xls and ods files: choose the sheet, and give its cells."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from xml.parsers.expat import ExpatError
 from zipfile import BadZipFile
 
-import polars as pl
 import python_calamine as calamine
 
 from xpcluster._utils.text import Refusal, Text, language_of
-from xpcluster.tables.cells.cell_block import CellBlock, Row, block_of, head_of
+from xpcluster.tables.cells.cell_block import CellSource, Row, block_of, head_of
 from xpcluster.tables.formats.spreadsheet_size import check_size
 from xpcluster.tables.layout.header_search import find_layout
 from xpcluster.tables.read_options import ReadOptions, listing, name_finder, normalize_name
@@ -22,17 +21,10 @@ ENOUGH_COLUMNS = 3  # More columns of numbers do not make a sheet likelier to be
 DAMAGE = (calamine.CalamineError, BadZipFile, zlib.error, ExpatError, EOFError, ValueError, RuntimeError, OverflowError)
 
 
-class Sheet:
-    frame: pl.DataFrame | None = None
-    typed = True
-    mark: str | None = None
-
+class Sheet(CellSource):
     def __init__(self, cells: calamine.CalamineSheet, header: int | None) -> None:
-        self.sheet: str | None = cells.name
-        self.notes: list[Text] = []
-        self._cells = cells
-        self._width = cells.end[1] + 1 if cells.end else 0
-        self.head = block_of(head_of(self.rows(), header), self._width)
+        self.sheet, self._cells = cells.name, cells
+        self.head = block_of(head_of(self.rows(), header), cells.end[1] + 1 if cells.end else 0)
 
     def rows(self) -> Iterator[Row]:
         if self._cells.start is None:
@@ -45,9 +37,6 @@ class Sheet:
                 if calamine.CellError in map(type, row):
                     cells = [cell.value if isinstance(cell, calamine.CellError) else cell for cell in row]
                 yield number, margin + cells
-
-    def body(self, after: int, plain: Sequence[int], mark: str | None) -> CellBlock:
-        return block_of([row for row in self.rows() if row[0] > after], self._width)
 
     def weight(self, options: ReadOptions) -> tuple[bool, float]:
         """Return whether the sheet has the columns that were asked for, and about how many numbers it has."""
@@ -108,7 +97,7 @@ def _choose(book: calamine.CalamineWorkbook, options: ReadOptions) -> Sheet:
     if others := [str(sheet.sheet) for sheet, (_, weight) in pairs if sheet is not chosen and weight >= ENOUGH_COLUMNS]:
         en = f'Read the sheet "{chosen.sheet}". There are numbers in {listing(others)} too; --sheet chooses.'
         zh = f"读取的是工作表“{chosen.sheet}”。{listing(others)} 中也有数据，可用 --sheet 选择。"
-        chosen.notes.append(Text(en, zh))
+        chosen.notes = [Text(en, zh)]
     return chosen
 
 
