@@ -14,7 +14,7 @@ from xpcluster._utils.text import Refusal, Text, language_of
 from xpcluster.tables.columns.column_selection import select_columns
 from xpcluster.tables.columns.missing import fill_values, incomplete_rows, require_rows
 from xpcluster.tables.columns.role_rules import MIN_COUNTED, Role
-from xpcluster.tables.read_options import ReadOptions, find_named_columns
+from xpcluster.tables.read_options import ReadOptions
 from xpcluster.tables.slices import slices
 from xpcluster.tables.table import Cell, Original, Skipped, Table
 
@@ -48,7 +48,7 @@ def table_from_array(array: HostArray, options: ReadOptions, notes: list[Text], 
     counter = 0 if options.id_column is None and _counts_rows(array) else None
     if counter is not None:
         roles[counter] = Role.COUNTER
-    selection = select_columns(find_named_columns(options, labels), roles, counter, textual=set())
+    selection = select_columns(options, labels, roles, counter, textual=set())
     selection.require_features()
     features, cells = selection.features, partial(_cells, array)
 

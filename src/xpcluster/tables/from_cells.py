@@ -13,7 +13,7 @@ from xpcluster.tables.columns.roles import Roles, find_roles
 from xpcluster.tables.layout.header_search import Layout, find_layout
 from xpcluster.tables.layout.records import Records, find_records
 from xpcluster.tables.original import OriginalCells
-from xpcluster.tables.read_options import ReadOptions, find_named_columns
+from xpcluster.tables.read_options import ReadOptions
 from xpcluster.tables.slices import slices
 from xpcluster.tables.table import Skipped, Table
 
@@ -84,10 +84,10 @@ def _read_records(
     first = next((j for j in range(head.width) if any(layout.labels[j : j + 1]) or head.text(j).count()), 0)
 
     def judge_columns(block: CellBlock, rows: HostArray) -> tuple[Selection, Roles]:
-        named = find_named_columns(options, layout.labels + [""] * (block.width - len(layout.labels)), first)
-        roles = find_roles(block, rows, named.labels, options.decimal, default_mark)
+        labels = layout.labels + [""] * (block.width - len(layout.labels))
+        roles = find_roles(block, rows, labels, options.decimal, default_mark)
         textual = {j for j in range(block.width) if options.text and not roles.numeric[j]}
-        return select_columns(named, roles.roles, roles.id, textual), roles
+        return select_columns(options, labels, roles.roles, roles.id, textual, first), roles
 
     selection, roles = judge_columns(head, np.arange(len(head)))
     mark, marks = roles.marks

@@ -1,5 +1,6 @@
 """Choose the features, the ID and the known classes among the columns, and say why the others are left out."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
@@ -9,7 +10,7 @@ import numpy as np
 from xpcluster._utils.arrays import HostArray
 from xpcluster._utils.text import Refusal, Text
 from xpcluster.tables.columns.role_rules import Role
-from xpcluster.tables.read_options import NamedColumns
+from xpcluster.tables.read_options import ReadOptions, listing, name_finder
 from xpcluster.tables.table import Ignored
 
 CellText: TypeAlias = Callable[[int, HostArray], HostArray]  # Given a column and rows, returns those cells as text.
@@ -58,26 +59,70 @@ class Selection(NamedTuple):
         }
 
 
-def select_columns(named: NamedColumns, roles: list[Role], likely_id: int | None, textual: set[int]) -> Selection:
+def select_columns(
+    options: ReadOptions, labels: list[str], roles: list[Role], likely_id: int | None, textual: set[int], first: int = 0
+) -> Selection:
     """Return the selection: as the options say, and else by the columns' roles.
 
+    `labels` has "" for a column with no name, and `first` is the position of the column that a user calls 1.
     `textual` are the columns of text that may become features. It is empty unless the caller asks for categories.
     """
-    if named.features is not None:
-        features = named.features
-        coded = {j for j in textual if not named.levels and roles[j] not in (Role.EMPTY, Role.MIXED)}
+    names = _unique_names(labels, first)
+    find = _column_finder(names, first)
+    no_id = options.id_column is None or (options.id_column.lower() == "none" and options.id_column not in names)
+    id_ = None if no_id else find(str(options.id_column), "--id")
+    classes = None if options.class_column is None else find(options.class_column, "--classes")
+    excluded = {find(name, "--exclude") for name in options.exclude}
+    chosen = dict.fromkeys(find(name, "--columns") for name in options.columns or [])
+    known = {find(name, "--columns"): texts for name, texts in options.levels.items()}
+    if chosen:
+        features = [j for j in chosen if j not in excluded]
+        coded = {j for j in textual if not known and roles[j] not in (Role.EMPTY, Role.MIXED)}
     else:
-        free = set(range(len(roles))) - named.excluded - {named.id, named.classes}
         coded = {j for j in textual if roles[j] in CATEGORICAL}
-        features = sorted(j for j in free if roles[j] == Role.NUMBER or j in coded or j in named.levels)
-    guessed = named.guess_id and likely_id not in (*features, *named.excluded, named.classes)
-    id_ = likely_id if guessed else named.id
+        free = set(range(len(roles))) - excluded - {id_, classes}
+        features = sorted(j for j in free if roles[j] == Role.NUMBER or j in coded or j in known)
+    if both := [names[j] for j in features if j in (id_, classes)]:
+        raise Refusal(
+            f'column "{both[0]}" cannot be a feature and also the ID or the classes; take it out of --columns',
+            f"列“{both[0]}”不能既是特征又是编号或已知类别；请把它从 --columns 中去掉",
+        )
+    if options.id_column is None and likely_id not in (*features, *excluded, classes):
+        id_ = likely_id
 
     def why_ignored(j: int) -> Text:
-        not_chosen = named.features is not None and roles[j] in CATEGORICAL
-        return EXCLUDED if j in named.excluded else (Role.NUMBER if not_chosen else roles[j]).value
+        return EXCLUDED if j in excluded else (Role.NUMBER if chosen and roles[j] in CATEGORICAL else roles[j]).value
 
-    rest = sorted(set(range(len(roles))) - {*features, id_, named.classes})
-    ignored = [Ignored(named.names[j], why_ignored(j)) for j in rest if roles[j] != Role.EMPTY or named.labels[j]]
-    levels = {j: named.levels.get(j, []) for j in features if j in coded or j in named.levels}
-    return Selection(named.names, features, levels, id_, named.classes, ignored)
+    rest = sorted(set(range(len(roles))) - {*features, id_, classes})
+    ignored = [Ignored(names[j], why_ignored(j)) for j in rest if roles[j] != Role.EMPTY or labels[j]]
+    levels = {j: known.get(j, []) for j in features if j in coded or j in known}
+    return Selection(names, features, levels, id_, classes, ignored)
+
+
+def _column_finder(names: list[str], first: int) -> Callable[[str, str], int]:
+    """Return a function that gives the position of the column that an option names, or refuses the name."""
+    position = name_finder(names, first)
+
+    def find(name: str, option: str) -> int:
+        if (j := position(name)) is None:
+            raise Refusal(
+                f'there is no column "{name}" ({option}); the columns are {listing(names[first:])}',
+                f"找不到列“{name}”（{option}）；现有的列是：{listing(names[first:])}",
+            )
+        return j
+
+    return find
+
+
+def _unique_names(labels: list[str], first: int) -> list[str]:
+    """Return a different name for each column. One with no label is x1, x2, … by its place in the table."""
+    names = [label or (f"x{j - first + 1}" if j >= first else f"margin{j + 1}") for j, label in enumerate(labels)]
+    taken, uses = set(names), Counter[str]()
+    for j, name in enumerate(names):
+        uses[name] += 1
+        if uses[name] > 1:
+            while f"{name} ({uses[name]})" in taken:
+                uses[name] += 1
+            names[j] = f"{name} ({uses[name]})"
+            taken.add(names[j])
+    return names
