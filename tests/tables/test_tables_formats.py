@@ -112,6 +112,11 @@ def test_a_row_far_down_is_read_like_one_at_the_top(tmp_path, line, values):
     assert table.X.flags.c_contiguous
 
 
+@pytest.mark.parametrize(("name", "encoding"), [("Größe", "cp1252"), ("身高", "gbk")])
+def test_one_word_above_many_digits_shows_the_encoding(tmp_path, name, encoding):
+    assert read_text(tmp_path, as_text([[name, "b", "c"], *NUMBERS]).encode(encoding)).features[0] == name
+
+
 def test_a_late_decimal_comma_or_thousands_point_is_not_misread(tmp_path):
     lines = ["a;b", *(f"{at % 97};{at % 89}" for at in range(3000))]
     assert read_text(tmp_path, "\n".join([*lines, "1,5;1.234"])).X[-1].tolist() == [1.5, 1234]

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 import chardet
-import numpy as np
 
 from xpcluster._utils.text import Refusal
 
@@ -26,10 +25,8 @@ def decode(path: Path, encoding: str | None) -> Decoded:
     with path.open("rb") as file:
         large = path.stat().st_size > MAPPED_BYTES
         data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if large else file.read()
-    encoding = (
-        encoding
-        or chardet.detect(_non_ascii_sample(data), max_bytes=2 * SAMPLE_BYTES, include_encodings=ENCODINGS)["encoding"]
-    )
+    if not encoding:
+        encoding = chardet.detect(_sample(data), max_bytes=2 * SAMPLE_BYTES, include_encodings=ENCODINGS)["encoding"]
     if encoding is None:
         raise Refusal(
             "the file is damaged, or not a table: it is neither text nor xlsx, xls, ods, Parquet, npy or mat",
@@ -54,10 +51,11 @@ def not_text(encoding: str) -> Refusal:
     )
 
 
-def _non_ascii_sample(data: Bytes) -> bytes:
-    """Return the lines around the first byte that is not ASCII, which may be a million rows down."""
-    codes = np.frombuffer(data, np.uint8)
-    starts = range(0, len(codes), SAMPLE_BYTES)
-    start = next((start for start in starts if codes[start : start + SAMPLE_BYTES].max() > 127), 0)
-    start = 0 if b"\0" in data[:SAMPLE_BYTES] else data.rfind(b"\n", 0, start) + 1  # Zeros: UTF-16, or binary.
-    return data[start : start + 2 * SAMPLE_BYTES]
+def _sample(data: Bytes) -> bytes:
+    """Return the first lines that are not ASCII, which may be a million rows down. Lines of digits mislead chardet."""
+    if b"\0" in data[:SAMPLE_BYTES]:  # UTF-16, or no text.
+        return data[:SAMPLE_BYTES]
+    start = next((at for at in range(0, len(data), SAMPLE_BYTES) if not data[at : at + SAMPLE_BYTES].isascii()), 0)
+    start = data.rfind(b"\n", 0, start) + 1
+    lines = data[start : start + 2 * SAMPLE_BYTES].splitlines(keepends=True)
+    return b"".join([line for line in lines if not line.isascii()] or lines)
