@@ -38,8 +38,6 @@ class CellBlock:
             frame = pl.DataFrame({str(j): column for j, column in columns.items()})
             return dict(zip(columns, frame[positions].get_columns(), strict=True)) if columns else {}
 
-        if not len(positions):
-            return CellBlock(self.rows[:0], self.width, {}, {})
         return CellBlock(self.rows[positions], self.width, taken(self.numbers), taken(self.texts))
 
     def cells(self, j: int, positions: HostArray) -> HostArray:

@@ -86,10 +86,7 @@ def _encode(texts: pl.Series, known: Sequence[str]) -> tuple[HostArray, list[str
     text = pl.col("text").str.normalize("NFC").str.strip_chars()
     tidy = pl.DataFrame({"text": texts}).select(pl.when(~matches_fully(words.NO_TEXT, text)).then(text)).to_series()
     levels = [*known, *sorted(set(tidy.drop_nulls().unique().to_list()) - set(known))]
-    codes = {level: float(code) for code, level in enumerate(levels)}
-    if not codes:
-        return tidy.cast(pl.Float64).to_numpy(), levels
-    return tidy.replace_strict(codes, default=None, return_dtype=pl.Float64).to_numpy(), levels
+    return tidy.cast(pl.Enum(levels)).to_physical().cast(pl.Float64).to_numpy(), levels
 
 
 def _parse_booleans(texts: pl.Series) -> HostArray:

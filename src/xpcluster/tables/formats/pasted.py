@@ -27,7 +27,7 @@ def is_pasted(start: str) -> bool:
 def as_lines(text: str, variable: str | None) -> list[str]:
     """Return the matrix as lines with tabs between cells. Rows that each had a line keep its number."""
     code = COMMENT.sub("", text)
-    openings = {found[1] or "ans": found for found in OPENING.finditer(code) if found[1]}
+    openings = {found[1]: found for found in OPENING.finditer(code) if found[1]}
     if not openings and (bare := OPENING.search(code)):
         openings = {"ans": bare}
     if (variable is None and len(openings) > 1) or (variable is not None and variable not in openings):

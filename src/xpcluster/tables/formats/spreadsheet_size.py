@@ -37,7 +37,7 @@ def check_size(path: Path) -> None:
         for part in parts:
             if part.filename == "content.xml" or "worksheets/" in part.filename.lower():
                 with archive.open(part) as xml:
-                    _check_extent(*(_OdsExtent().of(xml) if part.filename == "content.xml" else _xlsx_extent(xml)))
+                    (_check_ods if part.filename == "content.xml" else _check_xlsx)(xml)
 
 
 def _check_extent(height: int, width: int) -> None:
@@ -50,8 +50,8 @@ def _check_extent(height: int, width: int) -> None:
         )
 
 
-def _xlsx_extent(xml: IO[bytes]) -> tuple[int, int]:
-    """Return a sheet's height and width (26 at least) from its cells, as its declared size is often wrong."""
+def _check_xlsx(xml: IO[bytes]) -> None:
+    """Check a sheet's height and width (26 at least) by its cells, as its declared size is often wrong."""
     height, columns, chunk = 0, {b"Z"}, b""
     while more := xml.read(CHUNK_BYTES):
         chunk = chunk[-OVERLAP_BYTES:] + more
@@ -59,28 +59,26 @@ def _xlsx_extent(xml: IO[bytes]) -> tuple[int, int]:
         if last := LAST_CELL.match(chunk):
             height = max(height, int(last[1]))
     letters = max(columns, key=lambda column: (len(column), column))
-    return height, sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+    width = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+    _check_extent(height, width)
 
 
-class _OdsExtent:
-    """The height and width of an .ods sheet, counted from how often each row and cell is repeated."""
+def _check_ods(xml: IO[bytes]) -> None:
+    """Check each sheet's height and width, counted from how often each row and cell is repeated."""
+    row = column = width = 0
 
-    def __init__(self) -> None:
-        self.row = self.column = self.height = self.width = 0
-
-    def of(self, xml: IO[bytes]) -> tuple[int, int]:
-        parser = expat.ParserCreate()
-        parser.StartElementHandler = self._start
-        parser.ParseFile(xml)
-        return self.height, self.width
-
-    def _start(self, tag: str, attributes: dict[str, str]) -> None:
+    def start_tag(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal row, column, width
         if tag in ("table:table-cell", "table:covered-table-cell"):
-            self.column += int(attributes.get("table:number-columns-repeated", 1))
+            column += int(attributes.get("table:number-columns-repeated", 1))
             if "office:value-type" in attributes:
-                self.height, self.width = self.row, max(self.width, self.column)
+                width = max(width, column)
+                _check_extent(row, width)
         elif tag == "table:table-row":
-            self.row, self.column = self.row + int(attributes.get("table:number-rows-repeated", 1)), 0
+            row, column = row + int(attributes.get("table:number-rows-repeated", 1)), 0
         elif tag == "table:table":
-            _check_extent(self.height, self.width)
-            self.row = self.height = self.width = 0
+            row = width = 0
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = start_tag
+    parser.ParseFile(xml)

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -70,10 +71,7 @@ def _lowest_names(lines: list[list[str]]) -> list[str]:
 
 def _fill_right(line: list[str]) -> list[str]:
     """Copy each name into the empty cells on its right, which are merged with it."""
-    spread = list(line)
-    for j in range(1, len(line)):
-        spread[j] = spread[j] or spread[j - 1]
-    return spread
+    return list(accumulate(line, lambda left, cell: cell or left, initial=""))[1:]
 
 
 def _names_all(line: list[str], columns: list[int]) -> bool:
