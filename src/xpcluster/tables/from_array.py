@@ -13,7 +13,7 @@ from xpcluster._utils.arrays import HostArray
 from xpcluster._utils.text import Refusal, Text, language_of
 from xpcluster.tables.columns.column_selection import select_columns
 from xpcluster.tables.columns.missing import fill_values, incomplete_rows, require_rows
-from xpcluster.tables.columns.role_rules import MIN_COUNTED, Role
+from xpcluster.tables.columns.role_rules import MIN_COUNTER_ROWS, Role
 from xpcluster.tables.read_options import ReadOptions
 from xpcluster.tables.slices import slices
 from xpcluster.tables.table import Cell, Original, Skipped, Table
@@ -45,7 +45,7 @@ def table_from_array(array: HostArray, options: ReadOptions, notes: list[Text], 
     """Return the table in an array. One that is `mapped` from a file is not copied if all of it is used."""
     array, labels = _as_matrix(array)
     roles, complete = _find_roles(array)
-    counter = 0 if options.id_column is None and _counts_rows(array) else None
+    counter = 0 if options.id_column is None and _starts_with_counter(array) else None
     if counter is not None:
         roles[counter] = Role.COUNTER
     selection = select_columns(options, labels, roles, counter, textual=set())
@@ -95,9 +95,9 @@ def _as_matrix(array: HostArray) -> tuple[HostArray, list[str]]:
     return array, names or [f"x{j + 1}" for j in range(array.shape[1])]
 
 
-def _counts_rows(array: HostArray) -> bool:
+def _starts_with_counter(array: HostArray) -> bool:
     """Return whether the first of several columns counts up by 1."""
-    if array.shape[1] < 2 or len(array) < MIN_COUNTED or array[0, 0] % 1:
+    if array.shape[1] < 2 or len(array) < MIN_COUNTER_ROWS or array[0, 0] % 1:
         return False
     steps = (np.diff(array[at.start : at.stop + 1, 0].astype(float)) for at in slices(*array.shape))
     return all((step == 1).all() for step in steps)

@@ -83,26 +83,28 @@ def _read_records(
         raise Refusal("the table has a header but no rows of data", "表格只有表头，没有数据行")
     first = next((j for j in range(head.width) if any(layout.labels[j : j + 1]) or head.text(j).count()), 0)
 
-    def judge_columns(block: CellBlock, rows: HostArray) -> tuple[Selection, Roles]:
+    def classify_columns(block: CellBlock, rows: HostArray) -> tuple[Selection, Roles]:
         labels = layout.labels + [""] * (block.width - len(layout.labels))
         roles = find_roles(block, rows, labels, options.decimal, default_mark)
         textual = {j for j in range(block.width) if options.text and not roles.numeric[j]}
         return select_columns(options, labels, roles.roles, roles.id, textual, first), roles
 
-    selection, roles = judge_columns(head, np.arange(len(head)))
+    selection, roles = classify_columns(head, np.arange(len(head)))
     mark, marks = roles.marks
-    block = source.body(layout.after, [j for j in selection.measured if roles.bare[j] and marks[j] == mark], mark)
+    block = source.body(
+        layout.after, [j for j in selection.numeric_features if roles.plain[j] and marks[j] == mark], mark
+    )
     default_mark = mark or default_mark
     if len(block) != len(head) or block.width != head.width:
-        selection, roles = judge_columns(block, np.arange(len(block)))
-    matrix = read_matrix(block, selection.measured, selection.names, roles.marks.columns)
-    records = find_records(source, block, matrix.values, selection.measured, roles, layout)
+        selection, roles = classify_columns(block, np.arange(len(block)))
+    matrix = read_matrix(block, selection.numeric_features, selection.names, roles.marks.columns)
+    records = find_records(source, block, matrix.values, selection.numeric_features, roles, layout)
     if records.mask.any() and not records.mask.all():
         # A total makes a constant column vary, and a row counter end on a word.
-        before = selection.measured, roles.marks
-        selection, roles = judge_columns(block, np.flatnonzero(records.mask))
-        if before != (selection.measured, roles.marks):
-            matrix = read_matrix(block, selection.measured, selection.names, roles.marks.columns)
+        before = selection.numeric_features, roles.marks
+        selection, roles = classify_columns(block, np.flatnonzero(records.mask))
+        if before != (selection.numeric_features, roles.marks):
+            matrix = read_matrix(block, selection.numeric_features, selection.names, roles.marks.columns)
     refuse_ambiguous(matrix, block, selection.names, records.mask)
     return block, selection, roles, matrix, records
 
@@ -110,7 +112,7 @@ def _read_records(
 def _refuse_text_features(values: HostArray, rows: HostArray, selection: Selection, roles: Roles) -> None:
     """Refuse a column of text that was chosen as a numeric feature, and has no number in any of the `rows`."""
     for j, column in zip(selection.features, values.T, strict=True):
-        is_text = j not in selection.coded and not roles.numeric[j] and roles.roles[j] != Role.EMPTY
+        is_text = j not in selection.text_features and not roles.numeric[j] and roles.roles[j] != Role.EMPTY
         if is_text and rows.any() and np.isnan(column[rows]).all():
             name = selection.names[j]
             raise Refusal(

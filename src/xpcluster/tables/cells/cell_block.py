@@ -79,7 +79,7 @@ class CellSource(ABC):
         """Yield the rows as the file has them. Blank ones may be missing."""
 
     def body(self, after: int, plain: Sequence[int], mark: str | None) -> CellBlock:
-        """Return all rows below row `after`. In the head, the columns `plain` are bare numbers with that `mark`."""
+        """Return all rows below row `after`. In the head, the columns `plain` are plain numbers with that `mark`."""
         return block_of([row for row in self.rows() if row[0] > after], self.head.width)
 
 

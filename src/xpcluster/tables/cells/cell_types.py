@@ -20,7 +20,7 @@ class CellTypes(NamedTuple):
     number: HostArray  # With either decimal mark.
     word: HostArray  # Neither a number, nor a way of saying that there is none.
     date: HostArray
-    bare: HostArray  # Nothing but a sign, digits, one mark and an exponent.
+    plain: HostArray  # Nothing but a sign, digits, one mark and an exponent.
 
     @property
     def values(self) -> HostArray:
@@ -38,7 +38,7 @@ def matches_fully(pattern: str, text: pl.Expr) -> pl.Expr:
 def classify_cells(block: CellBlock) -> CellTypes:
     shape = (len(block), block.width)
     texts, parsed = np.full(shape, "", dtype=object), unparsed(shape)
-    absent, date, bare = np.ones(shape, bool), np.zeros(shape, bool), np.zeros(shape, bool)
+    absent, date, plain = np.ones(shape, bool), np.zeros(shape, bool), np.zeros(shape, bool)
     if block.texts and len(block):
         # The columns end to end, so that a wide table costs no more calls than a narrow one.
         stacked = pl.concat(list(block.texts.values()), rechunk=True).fill_null("").str.strip_chars()
@@ -46,15 +46,15 @@ def classify_cells(block: CellBlock) -> CellTypes:
         flags = pl.DataFrame({"text": stacked}).select(
             absent=matches_fully(words.NO_NUMBER, text),
             date=matches_fully(words.DATE, text),
-            bare=matches_fully("[-+]?[0-9]*[.,]?[0-9]+(?:e[-+]?[0-9]+)?", text),
+            plain=matches_fully("[-+]?[0-9]*[.,]?[0-9]+(?:e[-+]?[0-9]+)?", text),
         )
         parts = [stacked.to_numpy(), *(flag.to_numpy() for flag in flags), *parse_numbers(stacked)]
-        for whole, part in zip([texts, absent, date, bare, *parsed], parts, strict=True):
+        for whole, part in zip([texts, absent, date, plain, *parsed], parts, strict=True):
             whole[:, list(block.texts)] = part.reshape(len(block.texts), -1).T
     for j, numbers in block.numbers.items():
         values = numbers.to_numpy()
         known = ~np.isnan(values)
         parsed.point[known, j] = parsed.comma[known, j] = values[known]
-        bare[known, j] = True
+        plain[known, j] = True
     number = ~(np.isnan(parsed.point) & np.isnan(parsed.comma))
-    return CellTypes(texts, parsed, number | (texts != ""), number, ~number & ~absent, date, bare)
+    return CellTypes(texts, parsed, number | (texts != ""), number, ~number & ~absent, date, plain)

@@ -77,20 +77,20 @@ def unparsed(shape: int | tuple[int, ...]) -> ParsedNumbers:
 
 
 def parse_numbers(texts: pl.Series) -> ParsedNumbers:
-    """Parse each text with both decimal marks. Bare numbers are only cast, since the pattern is far slower."""
+    """Parse each text with both decimal marks. Plain numbers are only cast, since the pattern is far slower."""
     text = pl.col("text")
-    bare, dotted = text.cast(pl.Float64, strict=False), text.str.contains(".", literal=True)
+    plain, dotted = text.cast(pl.Float64, strict=False), text.str.contains(".", literal=True)
     ungrouped = text.str.replace(".", "", literal=True).cast(pl.Float64, strict=False)
     quick = pl.DataFrame({"text": texts}).select(
-        point=bare,
-        comma=pl.when(~dotted).then(bare).when(text.str.contains(_ONE_GROUP)).then(ungrouped),
-        odd=(bare.is_null() & text.str.contains(_MAY_BE_NUMERAL)).fill_null(False),
+        point=plain,
+        comma=pl.when(~dotted).then(plain).when(text.str.contains(_ONE_GROUP)).then(ungrouped),
+        formatted=(plain.is_null() & text.str.contains(_MAY_BE_NUMERAL)).fill_null(False),
     )
     parsed = unparsed(len(texts))
     parsed.point[:], parsed.comma[:] = quick["point"].to_numpy(), quick["comma"].to_numpy()
-    if len(odd := np.flatnonzero(quick["odd"].to_numpy())):
-        for whole, part in zip(parsed, _parse_formatted(texts.gather(odd)), strict=True):
-            whole[odd] = part.to_numpy()
+    if len(formatted := np.flatnonzero(quick["formatted"].to_numpy())):
+        for whole, part in zip(parsed, _parse_formatted(texts.gather(formatted)), strict=True):
+            whole[formatted] = part.to_numpy()
     return parsed
 
 

@@ -25,15 +25,15 @@ class Selection(NamedTuple):
 
     names: list[str]
     features: list[int]
-    coded: dict[int, Sequence[str]]  # The text features, each with the texts that have a code already.
+    text_features: dict[int, Sequence[str]]  # The text features, each with the texts that have a code already.
     id: int | None
     classes: int | None
     ignored: list[Ignored]
 
     @property
-    def measured(self) -> list[int]:
+    def numeric_features(self) -> list[int]:
         """The features that are numbers."""
-        return [j for j in self.features if j not in self.coded]
+        return [j for j in self.features if j not in self.text_features]
 
     def require_features(self) -> None:
         """Refuse a table with no feature, and say what is wrong with its columns."""

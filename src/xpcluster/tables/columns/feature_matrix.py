@@ -48,8 +48,8 @@ def read_matrix(
                 values = np.where(np.isnan(values), block.numbers[j].to_numpy(), values)
             if np.isnan(values).all():
                 values = _parse_booleans(block.texts[j])
-            _undo_header_power(values, parsed.power, names[j])
-            if parsed.unit.any() and _agree_on_unit(values, parsed.unit):
+            _drop_repeated_multiplier(values, parsed.power, names[j])
+            if parsed.unit.any() and _unify_units(values, parsed.unit):
                 percents.append(j)
             numbers[j] = values
     return FeatureMatrix(_as_rows([numbers.get(j) for j in columns], len(block)), percents, commas, ambiguous)
@@ -71,11 +71,11 @@ def with_text_features(
     measured: HostArray, block: CellBlock, selection: Selection, records: HostArray
 ) -> tuple[HostArray, dict[str, list[str]]]:
     """Return the features with a column of codes for each text feature, and the texts that the codes stand for."""
-    if not selection.coded:
+    if not selection.text_features:
         return measured, {}
     values, levels = np.full((len(block), len(selection.features)), np.nan), {}
-    values[:, [j not in selection.coded for j in selection.features]] = measured
-    for j, known in selection.coded.items():
+    values[:, [j not in selection.text_features for j in selection.features]] = measured
+    for j, known in selection.text_features.items():
         codes, levels[selection.names[j]] = _encode(block.text(j).filter(records), known)
         values[records, selection.features.index(j)] = codes
     return values, levels
@@ -95,13 +95,13 @@ def _parse_booleans(texts: pl.Series) -> HostArray:
     return tidy.replace_strict(codes, default=None, return_dtype=pl.Float64).to_numpy(writable=True)
 
 
-def _undo_header_power(values: HostArray, power: HostArray, name: str) -> None:
+def _drop_repeated_multiplier(values: HostArray, power: HostArray, name: str) -> None:
     """Remove a multiplier that the header has too: under 金额（万元）, 3万 means 3."""
     if power.any() and (found := re.search(r"[(（/]\s*([百千]?万|亿|千(?=元))", name)):
         values[power > 0] /= 10.0 ** POWERS[found[1]]
 
 
-def _agree_on_unit(values: HostArray, unit: HostArray) -> bool:
+def _unify_units(values: HostArray, unit: HostArray) -> bool:
     """Set values in an unusual unit, such as grams among kilograms, to NaN. Return whether the unit is %."""
     known = np.isfinite(values)
     counts = np.bincount(unit[known], minlength=2)

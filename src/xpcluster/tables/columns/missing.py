@@ -21,7 +21,7 @@ def fill_values(fill: Fill, selection: Selection, columns: Iterable[HostArray]) 
         for place, (j, values) in enumerate(zip(selection.features, columns, strict=True)):
             if not len(known := values[np.isfinite(values)]):
                 continue
-            if j in selection.coded:
+            if j in selection.text_features:
                 fills[place] = np.bincount(known.astype(np.intp)).argmax()
             else:
                 fills[place] = np.median(known) if fill == "median" else known.mean(dtype=np.float64)

@@ -10,8 +10,8 @@ from xpcluster._utils.text import Text
 from xpcluster.tables.cells import words
 
 MOSTLY = 0.9  # A few repeated or missing IDs, or gaps in a counter, are usual.
-MIN_COUNTED = 8  # Fewer values may be 1, 2, 3, … or all different by chance.
-MIN_SHUFFLED = 20  # The same for 1 to n in any order.
+MIN_COUNTER_ROWS = 8  # Fewer values may be 1, 2, 3, … or all different by chance.
+MIN_SHUFFLED_ROWS = 20  # The same for 1 to n in any order.
 LONG_DIGITS = 10  # Phone and account numbers; measurements this long seldom all have one length.
 PHONE_DIGITS = 7
 MAX_CLASSES = 100
@@ -58,7 +58,7 @@ def text_role(name: str, texts: list[str], dates: int, numbers: int, height: int
         return Role.FREE_TEXT
     if numbers > (1 - NUMERIC_SHARE) / 2 * len(texts) and 2 * len(levels) > len(texts):
         return Role.MIXED
-    many = 2 * len(levels) > len(texts) >= MIN_SHUFFLED
+    many = 2 * len(levels) > len(texts) >= MIN_SHUFFLED_ROWS
     return Role.NAME if varied or many else Role.CATEGORY
 
 
@@ -74,7 +74,7 @@ def number_role(name: str, values: HostArray, texts: list[str], distinct: int, l
     if (values % 1).any() or low < -1:  # -1 is the class of noise.
         return Role.NUMBER
     varied = distinct >= MOSTLY * len(values)
-    if words.CLASS_NAME.fullmatch(name) and distinct <= min(MAX_CLASSES, max(MIN_COUNTED - 1, len(values) // 2)):
+    if words.CLASS_NAME.fullmatch(name) and distinct <= min(MAX_CLASSES, max(MIN_COUNTER_ROWS - 1, len(values) // 2)):
         return Role.CLASS
     if words.CONTACT_NAME.search(name) or (words.PHONE_NAME.search(name) and low >= 10 ** (PHONE_DIGITS - 1)):
         return Role.NUMBER if words.AMOUNT_NAME.search(name) else Role.CONTACT
@@ -88,9 +88,9 @@ def number_role(name: str, values: HostArray, texts: list[str], distinct: int, l
         return Role.CODE
     if words.AMOUNT_NAME.search(name):
         return Role.NUMBER
-    if _count_rows(values, distinct, leading):
+    if _is_counter(values, distinct, leading):
         return Role.COUNTER
-    if varied and words.may_name_id(name) and (leading or (distinct >= MIN_COUNTED and name != "no")):
+    if varied and words.may_name_id(name) and (leading or (distinct >= MIN_COUNTER_ROWS and name != "no")):
         return Role.CODE
     one_length = low >= 10 ** (LONG_DIGITS - 1) and len(f"{low:.0f}") == len(f"{high:.0f}")
     rounded = 2 * np.count_nonzero(values % 100 == 0) > len(values) and high < 2**53
@@ -129,12 +129,12 @@ def _are_padded(texts: list[str], varied: bool) -> bool:
     return 2 * padded > len(texts) or (len(lengths) == 1 and (min(lengths) > 3 or (varied and padded > 1)))
 
 
-def _count_rows(values: HostArray, distinct: int, leading: bool) -> bool:
-    if distinct < MIN_COUNTED or not (leading or values.min() in (0, 1)):
+def _is_counter(values: HostArray, distinct: int, leading: bool) -> bool:
+    if distinct < MIN_COUNTER_ROWS or not (leading or values.min() in (0, 1)):
         return False
     # Only the top of a sample has adjacent rows.
-    steps = np.diff(values[: 5 * MIN_COUNTED])
+    steps = np.diff(values[: 5 * MIN_COUNTER_ROWS])
     in_order = np.mean(steps == 1) >= MOSTLY - 1 / len(steps) and distinct >= MOSTLY * len(values)
-    thinned = len(values) >= MIN_SHUFFLED and (np.diff(values) > 0).all() and np.mean(steps == 1) > 0.5
-    shuffled = MIN_SHUFFLED <= len(values) == distinct == np.ptp(values) + 1
+    thinned = len(values) >= MIN_SHUFFLED_ROWS and (np.diff(values) > 0).all() and np.mean(steps == 1) > 0.5
+    shuffled = MIN_SHUFFLED_ROWS <= len(values) == distinct == np.ptp(values) + 1
     return bool(in_order or thinned or shuffled)

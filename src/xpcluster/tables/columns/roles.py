@@ -20,8 +20,8 @@ class Roles(NamedTuple):
     roles: list[Role]
     id: int | None  # The column that best names the rows.
     numeric: HostArray  # Columns written as numbers, whatever they stand for.
-    bare: HostArray  # Those with no signs of currency, groups of digits and the like.
-    full: HostArray  # Columns with something in most rows.
+    plain: HostArray  # Those with no signs of currency, groups of digits and the like.
+    mostly_filled: HostArray
     marks: DecimalMarks
 
 
@@ -46,7 +46,7 @@ def find_roles(
             distinct = max(len(set(column.tolist())), len(set(texts)) if np.abs(column).max() > 2**53 else 0)
             name = name or ("index" if j == first and any(names) and distinct == len(column) else "")
             name_patterns = (words.PHONE_NAME, words.ID_NAME, words.SURE_DATE_NAME)  # Of "+49 171 2345", or "05.03."
-            plain = types.bare[types.number[:, j], j].all() or any(pattern.search(name) for pattern in name_patterns)
+            plain = types.plain[types.number[:, j], j].all() or any(pattern.search(name) for pattern in name_patterns)
             role = number_role(name, column, texts, distinct, leading=j == first) if plain else Role.NUMBER
             others = set(types.texts[types.word[:, j], j].tolist())
             if j == first and role == Role.NUMBER and distinct == len(column) and are_serials(others, column):
@@ -68,9 +68,9 @@ def find_roles(
         if all(pattern.search(name) for pattern, name in zip(words.RESULT_NAMES, names[j : j + 3], strict=True)):
             roles[j : j + 3], ranks[j : j + 3] = [Role.RESULT] * 3, [0] * 3
     id_ = int(np.argmax(ranks)) if any(ranks) else None
-    bare = numeric & (types.bare | ~types.number).all(axis=0)
+    plain = numeric & (types.plain | ~types.number).all(axis=0)
     return Roles(
-        roles, id_, numeric, bare, 2 * types.filled.sum(axis=0) > len(values), find_marks(types, decimal, default_mark)
+        roles, id_, numeric, plain, 2 * types.filled.sum(axis=0) > len(values), find_marks(types, decimal, default_mark)
     )
 
 

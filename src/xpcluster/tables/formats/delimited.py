@@ -17,7 +17,7 @@ from xpcluster.tables.formats.separators import (
     find_separator,
     given_separator,
     score_split,
-    split,
+    split_rows,
     split_spaces,
 )
 from xpcluster.tables.read_options import ReadOptions
@@ -34,7 +34,7 @@ class Delimited(CellSource):
         lines = self._first_lines()
         separator = None if options.separator is None else given_separator(options.separator)
         declared = re.fullmatch(r'"?sep=(.)"?[\s,;]*', lines[0], re.IGNORECASE) if lines else None
-        self._skipped = int(declared is not None)
+        self._sep_lines = int(declared is not None)
         if separator is None and pasted.is_pasted("\n".join(line.rstrip() for line in lines)):
             text = "\n".join(line.rstrip() for line in self._lines())
             self._rewrite(pasted.as_lines(text, options.variable))
@@ -49,8 +49,8 @@ class Delimited(CellSource):
             separator = "\t"
         self._separator, self._padded = separator, any(f'{separator} "' in line for line in lines)
         head = head_of(self._split(), options.header)
-        self._indented = _lacks_corner(head)
-        self.head = block_of([self._indent(row) for row in head])
+        self._short_header = _short_header_row(head)
+        self.head = block_of([self._align_header(row) for row in head])
 
     def rows(self) -> Iterator[Row]:
         width, separator = self.head.width, self._separator
@@ -59,7 +59,7 @@ class Delimited(CellSource):
             if len(row) > width:
                 row[width:] = [separator.join(row[width:]).rstrip(separator)]
             if any(row):
-                yield self._indent((number, row))
+                yield self._align_header((number, row))
 
     def body(self, after: int, plain: Sequence[int], mark: str | None) -> CellBlock:
         first = int(self.head.rows[self.head.rows > after][0])
@@ -86,16 +86,16 @@ class Delimited(CellSource):
         return lines
 
     def _split(self) -> Iterator[tuple[int, list[str]]]:
-        return islice(split(self._lines(), self._separator, self._padded), self._skipped, None)
+        return islice(split_rows(self._lines(), self._separator, self._padded), self._sep_lines, None)
 
-    def _indent(self, row: Row) -> Row:
-        return (row[0], ["", *row[1]]) if row[0] == self._indented else row
+    def _align_header(self, row: Row) -> Row:
+        return (row[0], ["", *row[1]]) if row[0] == self._short_header else row
 
     def _rewrite(self, lines: list[str]) -> None:
         self._file = self._file._replace(data="\n".join(lines).encode())
 
 
-def _lacks_corner(head: list[Row]) -> int:
+def _short_header_row(head: list[Row]) -> int:
     """Return the number of a header row with no cell above the rows' names, as R writes it; else 0."""
     if len(head) < 3:
         return 0

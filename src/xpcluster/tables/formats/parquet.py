@@ -22,7 +22,7 @@ class Parquet(CellSource):
         if frame.is_empty():
             raise Refusal("the Parquet file has no rows of data", "Parquet 文件中没有数据行")
         self.frame = frame
-        self._cells = pl.DataFrame([_simple(column) for column in frame])
+        self._cells = pl.DataFrame([_as_cell_type(column) for column in frame])
         columns = list(enumerate(self._cells))
         numbers = {j: column for j, column in columns if column.dtype.is_numeric()}
         texts = {j: column.cast(pl.String) for j, column in columns if j not in numbers}
@@ -39,7 +39,7 @@ class Parquet(CellSource):
         return enumerate(self._cells.iter_rows(), 1)
 
 
-def _simple(column: pl.Series) -> pl.Series:
+def _as_cell_type(column: pl.Series) -> pl.Series:
     """Return the column in a type that a spreadsheet's cell can hold."""
     kind = column.dtype
     if kind.is_float() or kind.is_decimal():

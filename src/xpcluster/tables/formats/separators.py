@@ -11,7 +11,7 @@ from xpcluster._utils.text import Refusal
 SPACES = " "
 CANDIDATES = "\t;|,，；"  # A tie goes to the earlier: commas are also found inside numbers.
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": SPACES, "whitespace": SPACES, "comma": ",", "semicolon": ";"}
-NONE = "\x1f"  # For a file of one column.
+NO_SEPARATOR = "\x1f"  # For a file of one column.
 TRIED_CELLS = 12  # Of each line.
 MIN_CONSISTENCY = 0.8  # A separator that splits fewer lines alike than this share of what spaces do is no separator.
 NUMBER = re.compile(r"[^\w;|,]{0,3}\d[\d.,']*(?:[ \xa0\u202f]\d{3}(?!\d)[\d.,]*)*(?:[eE][-+]?\d+)? ?[^\d\t;|,]{0,3}")
@@ -26,7 +26,7 @@ class SplitScore(NamedTuple):
     merged: bool
 
 
-def split(lines: Iterable[str], separator: str, padded: bool = False) -> Iterator[tuple[int, list[str]]]:
+def split_rows(lines: Iterable[str], separator: str, padded: bool = False) -> Iterator[tuple[int, list[str]]]:
     """Yield each row with the number of its first line. `padded` means that a space comes before opening quotes.
 
     A quote that is not closed properly is an ordinary letter, and does not swallow the lines after it.
@@ -86,7 +86,7 @@ def find_separator(lines: list[str], decimal: str | None) -> str:
     best = max(scores, key=lambda mark: scores[mark][:2], default=None)
     spaced = score_split(lines, SPACES)
     if best is None:
-        return SPACES if spaced.width > 1 and spaced.numbers > 0 and 2 * spaced.lines >= filled else NONE
+        return SPACES if spaced.width > 1 and spaced.numbers > 0 and 2 * spaced.lines >= filled else NO_SEPARATOR
     doubtful = scores[best].merged or scores[best].lines < MIN_CONSISTENCY * spaced.lines
     if doubtful and spaced.width > 1 and spaced[:2] > scores[best][:2]:
         return SPACES
@@ -99,7 +99,7 @@ def score_split(lines: list[str], separator: str) -> SplitScore:
     if separator == SPACES:
         rows = [split_spaces(line, 0) for line in lines if line.strip()]
     else:
-        rows = [row for _, row in split(lines, separator, padded=True) if any(cell.strip() for cell in row)]
+        rows = [row for _, row in split_rows(lines, separator, padded=True) if any(cell.strip() for cell in row)]
     # Weighed by their digits, the rows of numbers outvote any titles and notes.
     votes = Counter[int]()
     for row in rows:

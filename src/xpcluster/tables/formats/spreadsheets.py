@@ -38,7 +38,7 @@ class Sheet(CellSource):
                     cells = [cell.value if isinstance(cell, calamine.CellError) else cell for cell in row]
                 yield number, margin + cells
 
-    def weight(self, options: ReadOptions) -> tuple[bool, float]:
+    def score(self, options: ReadOptions) -> tuple[bool, float]:
         """Return whether the sheet has the columns that were asked for, and about how many numbers it has."""
         if not len(self.head) or (options.header and options.header not in self.head.rows):
             return False, 0
@@ -47,7 +47,7 @@ class Sheet(CellSource):
         named = bool(wanted) and wanted <= {normalize_name(label) for label in layout.labels}
         dense = len(self.head) / (self.head.rows[-1] - self.head.rows[0] + 1)
         least = 0.01 + options.text  # A table of text is still better than an empty sheet.
-        return named, self._cells.height * dense * min(max(layout.weight, least), ENOUGH_COLUMNS)
+        return named, self._cells.height * dense * min(max(layout.numbers_per_row, least), ENOUGH_COLUMNS)
 
 
 def open_sheet(path: Path, options: ReadOptions) -> Sheet:
@@ -90,11 +90,11 @@ def _choose(book: calamine.CalamineWorkbook, options: ReadOptions) -> Sheet:
         )
     if len(sheets) == 1:
         return sheets[0]
-    weights = [sheet.weight(options) for sheet in sheets]
-    named, most = max(weights)
-    pairs = list(zip(sheets, weights, strict=True))
-    chosen = next(sheet for sheet, weight in pairs if weight >= (named, MIN_SHEET_SHARE * most))
-    if others := [str(sheet.sheet) for sheet, (_, weight) in pairs if sheet is not chosen and weight >= ENOUGH_COLUMNS]:
+    scores = [sheet.score(options) for sheet in sheets]
+    named, most = max(scores)
+    pairs = list(zip(sheets, scores, strict=True))
+    chosen = next(sheet for sheet, score in pairs if score >= (named, MIN_SHEET_SHARE * most))
+    if others := [str(sheet.sheet) for sheet, (_, score) in pairs if sheet is not chosen and score >= ENOUGH_COLUMNS]:
         en = f'Read the sheet "{chosen.sheet}". There are numbers in {listing(others)} too; --sheet chooses.'
         zh = f"读取的是工作表“{chosen.sheet}”。{listing(others)} 中也有数据，可用 --sheet 选择。"
         chosen.notes = [Text(en, zh)]

@@ -38,9 +38,9 @@ def read_header(
     after, units = rows[-1], None
     if len(lines) > 1:
         upper = _lowest_names(lines[:-1])
-        if _gives_units(lines[-1], upper, numeric, columns):
+        if _is_unit_row(lines[-1], upper, numeric, columns):
             lines, rows, units = lines[:-1], rows[:-1], rows[-1]
-        elif fixed or (_names_all(upper, columns) and not _names_again(lines[-1], numeric, columns)):
+        elif fixed or (_is_full_header(upper, columns) and not _is_second_header(lines[-1], numeric, columns)):
             lines, rows, after = lines[:-1], rows[:-1], rows[-2]  # A record with words for numbers.
     labels = _lowest_names(lines)
     for level in reversed(lines[:-1]):
@@ -74,22 +74,22 @@ def _fill_right(line: list[str]) -> list[str]:
     return list(accumulate(line, lambda left, cell: cell or left, initial=""))[1:]
 
 
-def _names_all(line: list[str], columns: list[int]) -> bool:
+def _is_full_header(line: list[str], columns: list[int]) -> bool:
     names = [line[j] for j in columns]
     return all(names) and len(set(names)) == len(names)
 
 
-def _names_again(line: list[str], numeric: HostArray, columns: list[int]) -> bool:
+def _is_second_header(line: list[str], numeric: HostArray, columns: list[int]) -> bool:
     """Return whether a row under a full header is another header, perhaps in a second language."""
     cells = [line[j] for j in np.flatnonzero(numeric)]
-    return len(cells) > 1 and _names_all(line, columns) and all(re.search(r"[^\W\d]", cell) for cell in cells)
+    return len(cells) > 1 and _is_full_header(line, columns) and all(re.search(r"[^\W\d]", cell) for cell in cells)
 
 
-def _gives_units(line: list[str], upper: list[str], numeric: HostArray, columns: list[int]) -> bool:
+def _is_unit_row(line: list[str], upper: list[str], numeric: HostArray, columns: list[int]) -> bool:
     if any(line[j] and not upper[j] for j in np.flatnonzero(numeric)):
         return False
     cells = [unicodedata.normalize("NFKC", cell).lower() for cell in np.array(line, dtype=object)[numeric] if cell]
     known = sum(cell in UNIT_WORDS or bool(UNIT_FORM.fullmatch(cell)) for cell in cells)
     # Whatever its words, a row that says nothing of the text columns under a full header is about the numbers.
-    aside = _names_all(upper, columns) and not any(line[j] for j in columns if not numeric[j])
-    return 2 * known >= len(cells) or (aside and not all(line[j] for j in columns))
+    only_over_numbers = _is_full_header(upper, columns) and not any(line[j] for j in columns if not numeric[j])
+    return 2 * known >= len(cells) or (only_over_numbers and not all(line[j] for j in columns))

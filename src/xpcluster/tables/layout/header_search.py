@@ -9,7 +9,7 @@ from xpcluster._utils.text import Refusal, Text
 from xpcluster.tables.cells.cell_block import CellBlock
 from xpcluster.tables.cells.cell_types import CellTypes, classify_cells
 from xpcluster.tables.layout.header_names import Header, read_header
-from xpcluster.tables.layout.number_headers import are_years, counts_columns, names_columns
+from xpcluster.tables.layout.number_headers import are_years, is_column_numbering, is_number_header
 
 MIN_FILLED = 0.3  # A column with numbers in fewer of the rows is a note beside the table.
 PREAMBLE_SHARE = 0.25  # Numbers above a header are a preamble if their rows are fewer than this share of all.
@@ -22,7 +22,9 @@ class Layout(NamedTuple):
     after: int  # The number of the last row above the records.
     above: list[list[str]]  # Titles and header rows, which come again on each page of a printout.
     notes: list[Text]
-    weight: float  # The share of the head's rows that are records, times how many columns of numbers they have.
+    numbers_per_row: (
+        float  # The share of the head's rows that are records, times how many columns of numbers they have.
+    )
 
 
 def find_layout(head: CellBlock, header: int | None) -> Layout:
@@ -43,10 +45,10 @@ def find_layout(head: CellBlock, header: int | None) -> Layout:
         first = np.argmax(widths >= np.median(widths))
         found = read_header(head.take(np.array([first])).lines(), [int(head.rows[first])], numeric, numeric)
     above = np.flatnonzero(head.rows <= found.after)
-    weight = float(record[len(above) :].mean() * numeric.sum()) if len(above) < len(head) else 0.0
+    numbers_per_row = float(record[len(above) :].mean() * numeric.sum()) if len(above) < len(head) else 0.0
     titles = head.rows[head.rows < found.rows[0]] if found.rows else head.rows[above]
     row = found.rows[-1] if found.rows else None
-    return Layout(found.labels, row, found.after, head.take(above).lines(), _notes(found, titles), weight)
+    return Layout(found.labels, row, found.after, head.take(above).lines(), _notes(found, titles), numbers_per_row)
 
 
 def _numeric_columns(types: CellTypes) -> HostArray:
@@ -89,9 +91,9 @@ def _guess_header(
     names = np.flatnonzero(naming[:first])
     filled = types.filled[:, used].sum(axis=1)
     named = len(names) > 0 and types.filled[names[-1], numeric].all() and head.rows[names[-1]] + 1 == head.rows[first]
-    counting = len(names) > 0 and counts_columns(types, first, used) and (named or naming[:first].sum() > 1)
+    counting = len(names) > 0 and is_column_numbering(types, first, used) and (named or naming[:first].sum() > 1)
     years_below = are_years(types.values[first, numeric]).all() and not types.filled[first, used].all()
-    if (years_below or not named) and not counting and names_columns(types, first, numeric, record):
+    if (years_below or not named) and not counting and is_number_header(types, first, numeric, record):
         names = np.append(names, [first, first + 1] if naming[first + 1] else first)
     # A lone cell is a title, unless the table has but one column to name.
     while len(names) and filled[names[-1]] < min(2, numeric.sum()) and not _is_subheader(head.rows, names, filled):
@@ -130,7 +132,7 @@ def _first_record(rows: HostArray, types: CellTypes, used: HostArray, record: Ho
     return first
 
 
-def _span(rows: list[int]) -> Text:
+def _row_range(rows: list[int]) -> Text:
     if len(rows) == 1:
         return Text(f"row {rows[0]}", f"第 {rows[0]} 行")
     return Text(f"rows {rows[0]}–{rows[-1]}", f"第 {rows[0]}–{rows[-1]} 行")
@@ -139,12 +141,12 @@ def _span(rows: list[int]) -> Text:
 def _notes(header: Header, titles: HostArray) -> list[Text]:
     notes = []
     if len(titles):
-        span = _span(titles.tolist())
+        span = _row_range(titles.tolist())
         notes.append(Text(f"Passed over {span.en}, above the table.", f"已略过表格上方的{span.zh}。"))
     if not header.rows:
         notes.append(Text("No row names the columns, so they are x1, x2, …", "没有表头，各列依次记为 x1、x2……"))
     elif header.rows != [1] or any(label.isdecimal() for label in header.labels):
-        span = _span(header.rows)
+        span = _row_range(header.rows)
         notes.append(Text(f"The columns are named in {span.en}.", f"表头在{span.zh}。"))
     if header.units:
         notes.append(Text(f"Row {header.units} gives units.", f"第 {header.units} 行是单位。"))

@@ -18,29 +18,29 @@ def are_years(values: HostArray) -> HostArray:
     return np.asarray((values >= YEARS[0]) & (values <= YEARS[1]) & (values == values.round()))
 
 
-def names_columns(types: CellTypes, first: int, numeric: HostArray, record: HostArray) -> bool:
+def is_number_header(types: CellTypes, first: int, numeric: HostArray, record: HostArray) -> bool:
     """Return whether the first row of numbers has a pattern that the records below it lack."""
     columns = numeric & types.number[first]
     values = types.values[:, columns]
-    mine, others = values[first], values[first + 1 :][record[first + 1 :]]
-    if len(mine) < 2 or not len(others) or not np.isfinite(mine).all():
+    top, below = values[first], values[first + 1 :][record[first + 1 :]]
+    if len(top) < 2 or not len(below) or not np.isfinite(top).all():
         return False
-    if _years(mine) and _years(others).mean() <= RARE:
+    if _years(top) and _years(below).mean() <= RARE:
         return True
-    if len(mine) >= MIN_RISING and _rising(mine) and _rising(others).mean() <= RARE:
+    if len(top) >= MIN_RISING and _rising(top) and _rising(below).mean() <= RARE:
         return True
-    if not _even(mine) or (len(mine) > 2 and _even(others).mean() > RARE):
+    if not _even(top) or (len(top) > 2 and _even(below).mean() > RARE):
         return False
-    if len(mine) > MIN_STEPS or (len(mine) > 2 and _years(mine)):
+    if len(top) > MIN_STEPS or (len(top) > 2 and _years(top)):
         return True
     # pandas names its columns 0, 1, 2, and leaves the corner above its index empty.
     empty_corner = (numeric & ~columns).any() or (types.filled[first + 1 :].all(axis=0) & ~types.filled[first]).any()
-    from_pandas = mine[0] == 0 and types.texts[first, columns][0] in ("", "0") and (others % 1 != 0).mean() > 1 - RARE
-    much_smaller = len(mine) > 2 and types.word[first].any() and (others > MIN_SIZE_RATIO * mine[-1]).mean() > 0.5
-    return bool(mine[1] - mine[0] == 1 and mine[0] in (0, 1) and (empty_corner or from_pandas or much_smaller))
+    from_pandas = top[0] == 0 and types.texts[first, columns][0] in ("", "0") and (below % 1 != 0).mean() > 1 - RARE
+    much_smaller = len(top) > 2 and types.word[first].any() and (below > MIN_SIZE_RATIO * top[-1]).mean() > 0.5
+    return bool(top[1] - top[0] == 1 and top[0] in (0, 1) and (empty_corner or from_pandas or much_smaller))
 
 
-def counts_columns(types: CellTypes, row: int, used: HostArray) -> bool:
+def is_column_numbering(types: CellTypes, row: int, used: HostArray) -> bool:
     """Return whether a row only numbers the columns, as in official forms: (1), (2), (3), or 甲, 1, 2, 3."""
     numbers = np.abs(types.values[row, types.number[row]])
     if len(numbers) < 3 or (numbers != np.arange(1, len(numbers) + 1)).any():

@@ -46,7 +46,7 @@ def find_records(
     last = len(block) - 1 - int(np.argmax(has_numbers[::-1])) if len(block) else 0
     # Parquet has no blank rows or notes, only records without values.
     numberless = numberless[mask[numberless] & (source.frame is None)]
-    blank, full = set(), roles.full.sum()
+    blank, full = set(), roles.mostly_filled.sum()
     for at, line in zip(numberless.tolist(), block.take(numberless).lines(), strict=True):
         cells = [cell for cell in line if cell]
         labelled = roles.id is not None and line[roles.id] and at < last
@@ -73,7 +73,9 @@ def find_records(
     footer = _footer(block, values, mask, has_numbers)
     mask[footer] = False
     others |= dict.fromkeys(footer, FOOTER)
-    width = 1 + max((j for j in range(block.width) if any(layout.labels[j : j + 1]) or roles.full[j]), default=0)
+    width = 1 + max(
+        (j for j in range(block.width) if any(layout.labels[j : j + 1]) or roles.mostly_filled[j]), default=0
+    )
     return Records(mask, others | dict.fromkeys([] if source.typed else _shifted_rows(block, width, mask), SHIFTED))
 
 
@@ -83,12 +85,12 @@ def _trailing_statistics(block: CellBlock, last: HostArray, totals: HostArray) -
     if not summing.any():
         return last[:0]
     firsts = pl.DataFrame({"text": [next(filter(None, line), "") for line in block.take(last).lines()]})
-    named = firsts.select(matches_fully(words.FURTHER_STATISTIC, _bare_word())).to_series().to_numpy()
+    named = firsts.select(matches_fully(words.FURTHER_STATISTIC, _letters_only())).to_series().to_numpy()
     closing = np.logical_and.accumulate((summing | named)[::-1])[::-1]
     return np.extract(np.logical_or.accumulate(summing & closing), last)
 
 
-def _bare_word() -> pl.Expr:
+def _letters_only() -> pl.Expr:
     return pl.col("text").str.replace_all(r"[(（][^()（）]*[)）]|[\s\p{P}]", "")
 
 
@@ -101,9 +103,9 @@ def _footer(block: CellBlock, values: HostArray, records: HostArray, has_numbers
     """Return the last rows, if a blank row or a total is above them and most of their numbers are missing."""
     start = max(0, len(block) - MAX_FOOTER_ROWS)
     rows = start + np.flatnonzero(records[start:] & has_numbers[start:])
-    thin = 2 * np.isnan(values[rows]).sum(axis=1) > values.shape[1]
-    parted = np.flatnonzero(np.diff(block.rows[rows]) > 1) + 1
-    return next((rows[at:].tolist() for at in parted if thin[at:].all() and not thin[at - 1]), [])
+    sparse = 2 * np.isnan(values[rows]).sum(axis=1) > values.shape[1]
+    after_gap = np.flatnonzero(np.diff(block.rows[rows]) > 1) + 1
+    return next((rows[at:].tolist() for at in after_gap if sparse[at:].all() and not sparse[at - 1]), [])
 
 
 def _repeated_headers(block: CellBlock, above: list[list[str]]) -> list[int]:
@@ -145,7 +147,11 @@ def _starts_table(block: CellBlock, at: int, line: list[str], columns: list[int]
 def _total_labels(block: CellBlock, columns: list[int], roles: Roles) -> HostArray:
     """Return a `TotalLabel` for each row, from its text."""
     labels = np.zeros(len(block), np.int8)
-    naming = [j for j in range(block.width) if roles.full[j] and j not in columns and roles.roles[j] != Role.FREE_TEXT]
+    naming = [
+        j
+        for j in range(block.width)
+        if roles.mostly_filled[j] and j not in columns and roles.roles[j] != Role.FREE_TEXT
+    ]
     for j in naming:
         parts = [part[j] for part in (block.numbers, block.texts) if j in part]
         if roles.roles[j] not in (Role.CATEGORY, Role.BOOLEAN) and all(part.has_nulls() for part in parts):
@@ -160,7 +166,7 @@ def _total_labels(block: CellBlock, columns: list[int], roles: Roles) -> HostArr
             continue
         # Right of the numbers the word may be a remark, unless it is the row's name.
         leads = j <= first or j == roles.id
-        word = _bare_word()
+        word = _letters_only()
         label = (
             pl.when(matches_fully(words.SURE_TOTAL, word))
             .then(int(TotalLabel.SURE))
