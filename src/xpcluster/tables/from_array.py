@@ -50,8 +50,8 @@ def table_from_array(array: HostArray, options: ReadOptions, notes: list[Text], 
         roles[counter] = Role.COUNTER
     selection = select_columns(options, labels, roles, counter, textual=set())
     selection.require_features()
-    features, cells = selection.features, partial(_cells, array)
 
+    features, cells = selection.features, partial(_cells, array)
     fills = fill_values(options.fill, selection, (array[:, j] for j in features))
     usable, skipped, filled = np.ones(len(array), bool), [], 0
     for at in () if complete[features].all() else slices(*array.shape):

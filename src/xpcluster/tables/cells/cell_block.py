@@ -109,6 +109,7 @@ def head_of(rows: Iterable[Row], header: int | None) -> list[Row]:
 
 
 def block_of(rows: Sequence[Row], width: int = 0) -> CellBlock:
+    """Return rows of Python values as a block, at least `width` columns wide."""
     numbers, texts = {}, {}
     for j, cells in enumerate(zip_longest(*(row for _, row in rows))):
         width = max(width, j + 1)

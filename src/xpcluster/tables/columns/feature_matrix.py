@@ -31,6 +31,7 @@ class FeatureMatrix(NamedTuple):
 def read_matrix(
     block: CellBlock, columns: Sequence[int], names: Sequence[str], marks: Sequence[str | None]
 ) -> FeatureMatrix:
+    """Return the numbers in the `columns`. `names` and the decimal `marks` are those of all columns."""
     numbers: dict[int, pl.Series | HostArray] = {j: block.numbers[j] for j in columns if j in block.numbers}
     percents, commas, ambiguous = [], False, []
     written = [j for j in columns if j in block.texts]
@@ -56,6 +57,7 @@ def read_matrix(
 
 
 def refuse_ambiguous(matrix: FeatureMatrix, block: CellBlock, names: Sequence[str], records: HostArray) -> None:
+    """Refuse a record with a number such as 1.234, if nothing shows the decimal mark."""
     for j, rows in matrix.ambiguous:
         for at in rows[records[rows]][:1].tolist():
             row, cell = block.rows[at], quoted(block.texts[j][at])

@@ -1,4 +1,4 @@
-"""Missing values: fill them in, or leave their rows out and say why."""
+"""Fill in missing values, or leave their rows out and say why."""
 
 from collections.abc import Iterable, Mapping
 

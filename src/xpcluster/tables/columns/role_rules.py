@@ -42,6 +42,7 @@ class Role(Enum):
 
 
 def text_role(name: str, texts: list[str], dates: int, numbers: int, height: int) -> Role:
+    """Return the role of a column of text. Of its `texts`, so many are `dates` and so many `numbers`."""
     levels = set(texts)
     if not texts:
         return Role.EMPTY
@@ -130,6 +131,7 @@ def _are_padded(texts: list[str], varied: bool) -> bool:
 
 
 def _is_counter(values: HostArray, distinct: int, leading: bool) -> bool:
+    """Return whether whole numbers count the rows: in order, with some rows deleted, or shuffled."""
     if distinct < MIN_COUNTER_ROWS or not (leading or values.min() in (0, 1)):
         return False
     # Only the top of a sample has adjacent rows.

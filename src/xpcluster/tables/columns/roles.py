@@ -61,7 +61,7 @@ def find_roles(
         if 2 * present < len(values) and role not in (Role.EMPTY, Role.FREE_TEXT):
             role = Role.SPARSE
         elif distinct == 1 < len(values) and role in (Role.NUMBER, Role.CATEGORY, Role.BOOLEAN):
-            role = role if _varies(block, rows, j, count == len(rows)) else Role.CONSTANT
+            role = role if count < len(rows) and _varies(block, rows, j) else Role.CONSTANT
         roles.append(role)
         ranks.append(_rank_as_id(role, name, distinct >= MOSTLY * len(values)))
     for j in range(len(names) - 2):
@@ -81,9 +81,8 @@ def _likely_records(types: CellTypes) -> HostArray:
     return np.flatnonzero(counted if 2 * counted.sum() >= wide.sum() and counted.any() else filled)
 
 
-def _varies(block: CellBlock, rows: HostArray, j: int, all_seen: bool) -> bool:
-    if all_seen:
-        return False
+def _varies(block: CellBlock, rows: HostArray, j: int) -> bool:
+    """Return whether a column has two different values in any of the `rows`, which a sample can miss."""
     column = block.text(j) if j in block.texts else block.numbers[j].fill_nan(None)
     column = column if len(rows) == len(block) else column.gather(rows)
     return bool(column.min() != column.max())

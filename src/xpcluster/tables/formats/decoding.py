@@ -22,6 +22,7 @@ class Decoded(NamedTuple):
 
 
 def decode(path: Path, encoding: str | None) -> Decoded:
+    """Return a file's text as UTF-8 bytes. With no `encoding`, chardet detects it."""
     with path.open("rb") as file:
         large = path.stat().st_size > MAPPED_BYTES
         data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if large else file.read()

@@ -76,6 +76,7 @@ def given_separator(name: str) -> str:
 
 
 def find_separator(lines: list[str], decimal: str | None) -> str:
+    """Return the separator that gives the most cells that look like numbers, in lines of one length."""
     lines = [line for line in lines if not COMMENT.match(line)] or lines
     text = "".join(lines)
     scores = {mark: score_split(lines, mark) for mark in CANDIDATES if mark in text}

@@ -51,6 +51,7 @@ class Sheet(CellSource):
 
 
 def open_sheet(path: Path, options: ReadOptions) -> Sheet:
+    """Return the sheet that the options name, or else the first visible one with enough data."""
     try:
         with path.open("rb") as file:
             if file.read(2) == b"PK":

@@ -28,6 +28,7 @@ class Layout(NamedTuple):
 
 
 def find_layout(head: CellBlock, header: int | None) -> Layout:
+    """Return the layout of a table's first rows. `header` is the row that the user gives for the names, if any."""
     if not len(head):
         raise Refusal("the file is empty: it has no data", "文件为空，没有数据")
     types = classify_cells(head)
@@ -86,6 +87,7 @@ def _given_header(head: CellBlock, header: int, naming: HostArray, numeric: Host
 def _guess_header(
     head: CellBlock, types: CellTypes, numeric: HostArray, record: HostArray, naming: HostArray
 ) -> Header:
+    """Return the header above the first record. `record` marks the rows of numbers, and `naming` those of names."""
     used = types.filled[record].mean(axis=0) >= 0.5
     first = _first_record(head.rows, types, used, record, naming)
     names = np.flatnonzero(naming[:first])

@@ -63,8 +63,7 @@ def find_records(
             others[at] = Text(
                 f'a note, with no numbers: "{quoted(cells[0])}"', f"没有数值的说明行：“{quoted(cells[0])}”"
             )
-    # What is no record must not count in the sums.
-    values[~mask] = np.nan
+    values[~mask] = np.nan  # Only records count in the sums.
     live = np.flatnonzero(mask & has_numbers)
     totals = find_totals(values, live, _total_labels(block, columns, roles))
     totals = np.union1d(totals, _trailing_statistics(block, live[-MAX_FOOTER_ROWS:], totals))

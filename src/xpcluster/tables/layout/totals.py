@@ -134,6 +134,7 @@ def _mark_totals(
 
 
 def _is_total(row: HostArray, step: HostArray, span: HostArray, scale: _ColumnScale, label: int, at_edge: bool) -> bool:
+    """Return whether a row is the sum or the mean of a `span` of records, given as its sums and its counts."""
     sums, counts = span
     tolerance = np.minimum(step, np.maximum(scale.step, step / 10)) / 2 + SUM_TOLERANCE * np.abs(sums)
     summed = (np.abs(row - sums) <= tolerance) & (row != 0)
