@@ -75,7 +75,7 @@ def _read_records(
 ) -> tuple[CellBlock, Selection, Roles, FeatureMatrix, Records]:
     """Read all rows below the header, and decide what each column and each row is.
 
-    The columns are judged up to three times: from the first rows, from all rows, and from the records alone.
+    The columns are classified up to three times: from the first rows, from all rows, and from the records alone.
     """
     default_mark = "." if language_of(*layout.labels) == "zh" else source.mark
     head = source.head.take(np.flatnonzero(source.head.rows > layout.after))
@@ -91,9 +91,8 @@ def _read_records(
 
     selection, roles = classify_columns(head, np.arange(len(head)))
     mark, marks = roles.marks
-    block = source.body(
-        layout.after, [j for j in selection.numeric_features if roles.plain[j] and marks[j] == mark], mark
-    )
+    plain = [j for j in selection.numeric_features if roles.plain[j] and marks[j] == mark]
+    block = source.body(layout.after, plain, mark)
     default_mark = mark or default_mark
     if len(block) != len(head) or block.width != head.width:
         selection, roles = classify_columns(block, np.arange(len(block)))

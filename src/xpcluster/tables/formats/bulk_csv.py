@@ -42,9 +42,9 @@ def read_bulk(
             spans += column.str.count_matches("\n", literal=True).fill_null(0).to_numpy()
     block = CellBlock(first + np.cumsum(spans) - spans, width, numbers, texts)
 
-    # A cell that is no plain number has become null. Its row is parsed again as text, below a first that is not blank.
+    # A cell that is no plain number has become null, so its row is parsed again as text.
     if nulls := {j: column.is_null().arg_true().to_numpy() for j, column in numbers.items() if column.has_nulls()}:
-        rows = np.unique(np.concatenate([[0], *nulls.values()]))
+        rows = np.unique(np.concatenate([[0], *nulls.values()]))  # With row 0, the text starts with no blank line.
         lines = _take_lines(data, block.rows[rows], spans[rows])
         written = None if LONE_RETURN.search(lines) else _parse(lines, separator, width)
         if written is None or written.height != len(rows):
@@ -57,7 +57,7 @@ def _parse(
     source: bytes | Path, separator: str, width: int, plain: Sequence[int] = (), skip: int = 0, commas: bool = False
 ) -> pl.DataFrame | None:
     """Return the columns `plain` as floats and the others as text, or None if the text is malformed."""
-    schema = {str(j): pl.Float64 if j in plain else pl.String for j in range(width)}
+    schema = {str(j): pl.String() for j in range(width)} | {str(j): pl.Float64() for j in plain}
     # With a stray quote polars warns, and may have split the rows wrongly.
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
