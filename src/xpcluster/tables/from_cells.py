@@ -6,7 +6,13 @@ from xpcluster._utils.arrays import HostArray
 from xpcluster._utils.text import Refusal, Text, language_of
 from xpcluster.tables.cells.cell_block import CellBlock, CellSource
 from xpcluster.tables.columns.column_selection import Selection, select_columns
-from xpcluster.tables.columns.feature_matrix import FeatureMatrix, read_matrix, refuse_ambiguous, with_text_features
+from xpcluster.tables.columns.feature_matrix import (
+    FeatureMatrix,
+    missing_cells,
+    read_matrix,
+    refuse_ambiguous,
+    with_text_features,
+)
 from xpcluster.tables.columns.missing import fill_values, incomplete_rows, require_rows
 from xpcluster.tables.columns.role_rules import Role
 from xpcluster.tables.columns.roles import Roles, find_roles
@@ -43,8 +49,8 @@ def _assemble(source: CellSource, options: ReadOptions, layout: Layout) -> Table
     _refuse_text_features(values, usable, selection, roles)
 
     fills = fill_values(options.fill, selection, (column[usable] for column in values.T))
-    rows, places = np.divmod(np.flatnonzero(np.isnan(values)), values.shape[1])
-    rows, places = rows[usable[rows]], places[usable[rows]]
+    searched = np.arange(len(values)) if levels else matrix.incomplete  # A text feature may be missing in any row.
+    rows, places = missing_cells(values, searched[usable[searched]])
     values[rows, places] = fills[places]
     reasons = records.skipped | incomplete_rows(rows, places, fills, selection, block.cells)
     usable[list(reasons)] = False
@@ -97,7 +103,7 @@ def _read_records(
     if len(block) != len(head) or block.width != head.width:
         selection, roles = classify_columns(block, np.arange(len(block)))
     matrix = read_matrix(block, selection.numeric_features, selection.names, roles.marks.columns)
-    records = find_records(source, block, matrix.values, selection.numeric_features, roles, layout)
+    records = find_records(source, block, matrix, selection.numeric_features, roles, layout)
     if records.mask.any() and not records.mask.all():
         # A total makes a constant column vary, and a row counter end on a word.
         before = selection.numeric_features, roles.marks

@@ -23,6 +23,7 @@ MAX_UNIT_FACTOR = 3  # A rare "500 g" among bare numbers is believed if it is wi
 
 class FeatureMatrix(NamedTuple):
     values: HostArray
+    incomplete: HostArray  # The rows with a NaN. Later steps look only at these, and save a pass over all values.
     percents: list[int]
     commas: bool  # Whether any number was read with a decimal comma.
     ambiguous: list[tuple[int, HostArray]]  # Columns, each with the rows that depend on an unknown decimal mark.
@@ -53,7 +54,16 @@ def read_matrix(
             if parsed.unit.any() and _unify_units(values, parsed.unit):
                 percents.append(j)
             numbers[j] = values
-    return FeatureMatrix(_as_rows([numbers.get(j) for j in columns], len(block)), percents, commas, ambiguous)
+    matrix = _as_rows([numbers.get(j) for j in columns], len(block))
+    missing = np.flatnonzero(~np.isfinite(matrix))
+    matrix.flat[missing] = np.nan
+    return FeatureMatrix(matrix, np.unique(missing // len(columns)), percents, commas, ambiguous)
+
+
+def missing_cells(values: HostArray, rows: HostArray) -> tuple[HostArray, HostArray]:
+    """Return the row and the column of each NaN in the `rows`."""
+    places, columns = np.nonzero(np.isnan(values[rows]))
+    return rows[places], columns
 
 
 def refuse_ambiguous(matrix: FeatureMatrix, block: CellBlock, names: Sequence[str], records: HostArray) -> None:
@@ -127,10 +137,8 @@ def _unify_units(values: HostArray, unit: HostArray) -> bool:
 
 
 def _as_rows(columns: list[pl.Series | HostArray | None], height: int) -> HostArray:
-    """Return the columns side by side, with NaN for one that is None and for infinite values."""
+    """Return the columns side by side, with NaN for one that is None."""
     if not columns:
         return np.empty((height, 0))
     frame = pl.DataFrame({str(j): np.full(height, np.nan) if part is None else part for j, part in enumerate(columns)})
-    values = frame.cast(pl.Float64).to_numpy(order="c", writable=True)
-    values[np.isinf(values)] = np.nan
-    return values
+    return frame.cast(pl.Float64).to_numpy(order="c", writable=True)

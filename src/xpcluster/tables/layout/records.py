@@ -11,6 +11,7 @@ from xpcluster._utils.text import Text
 from xpcluster.tables.cells import words
 from xpcluster.tables.cells.cell_block import CellBlock, CellSource
 from xpcluster.tables.cells.cell_types import classify_cells, matches_fully
+from xpcluster.tables.columns.feature_matrix import FeatureMatrix, missing_cells
 from xpcluster.tables.columns.role_rules import Role
 from xpcluster.tables.columns.roles import Roles
 from xpcluster.tables.layout.header_search import Layout
@@ -34,13 +35,13 @@ class Records(NamedTuple):
 
 
 def find_records(
-    source: CellSource, block: CellBlock, values: HostArray, columns: list[int], roles: Roles, layout: Layout
+    source: CellSource, block: CellBlock, matrix: FeatureMatrix, columns: list[int], roles: Roles, layout: Layout
 ) -> Records:
-    """Return which rows are records, and set the others to NaN in `values`, which holds the `columns`."""
-    mask = np.ones(len(block), bool)
+    """Return which rows are records, and set the others to NaN in `matrix`, which holds the `columns`."""
+    values, mask = matrix.values, np.ones(len(block), bool)
     others: dict[int, Text] = {}
     mask[_repeated_headers(block, layout.above[-MAX_REPEATED_ROWS:])] = False
-    numberless = _rows_without_numbers(block, values)
+    numberless = _rows_without_numbers(block, matrix)
     has_numbers = mask.copy()
     has_numbers[numberless if columns else []] = False
     last = len(block) - 1 - int(np.argmax(has_numbers[::-1])) if len(block) else 0
@@ -65,7 +66,8 @@ def find_records(
             )
     values[~mask] = np.nan  # Only records count in the sums.
     live = np.flatnonzero(mask & has_numbers)
-    totals = find_totals(values, live, _total_labels(block, columns, roles))
+    missing = missing_cells(values, np.union1d(matrix.incomplete, np.flatnonzero(~mask)))
+    totals = find_totals(values, missing, live, _total_labels(block, columns, roles))
     totals = np.union1d(totals, _trailing_statistics(block, live[-MAX_FOOTER_ROWS:], totals))
     mask[totals] = False
     others |= dict.fromkeys(totals.tolist(), TOTAL)
@@ -122,11 +124,10 @@ def _repeated_headers(block: CellBlock, above: list[list[str]]) -> list[int]:
     return found
 
 
-def _rows_without_numbers(block: CellBlock, values: HostArray) -> HostArray:
+def _rows_without_numbers(block: CellBlock, matrix: FeatureMatrix) -> HostArray:
     """Return the rows with no number among the features; in a table of text, with one cell at most."""
-    if values.shape[1]:
-        rows = np.flatnonzero(np.isnan(values[:, 0]))  # Spares a pass over all values.
-        return np.extract(np.isnan(values[rows]).all(axis=1), rows)
+    if matrix.values.shape[1]:
+        return np.extract(np.isnan(matrix.values[matrix.incomplete]).all(axis=1), matrix.incomplete)
     filled = np.zeros(len(block), np.intp)
     for column in (*block.texts.values(), *block.numbers.values()):
         filled += column.is_not_null().to_numpy()

@@ -41,8 +41,13 @@ class _ColumnScale(NamedTuple):
     step: HostArray  # The last decimal place in use.
 
 
-def find_totals(values: HostArray, records: HostArray, labels: HostArray) -> HostArray:
-    """Return the positions of the totals among the `records`. `labels` has a `TotalLabel` for every row."""
+def find_totals(
+    values: HostArray, missing: tuple[HostArray, HostArray], records: HostArray, labels: HostArray
+) -> HostArray:
+    """Return the positions of the totals among the `records`.
+
+    `missing` has the rows and columns of the NaNs in `values`, and `labels` a `TotalLabel` for every row.
+    """
     if len(records) < 2 or not values.shape[1]:
         return np.extract(labels[records] == TotalLabel.SURE, records)
     marked = records[labels[records] > TotalLabel.ORDINARY]
@@ -50,7 +55,6 @@ def find_totals(values: HostArray, records: HostArray, labels: HostArray) -> Hos
     sample = records[:: max(1, len(records) // SAMPLE_ROWS)]
     ordinary = sample[1:-1][labels[sample[1:-1]] == TotalLabel.ORDINARY]
     edges = np.union1d(records[:EDGE_ROWS], records[-EDGE_ROWS:])
-    missing = np.divmod(np.flatnonzero(np.isnan(values)), values.shape[1])
     values[missing] = 0  # For the sums; a copy without NaN would double the memory.
     with np.errstate(all="ignore"):
         scale = _column_scale(values[ordinary if len(ordinary) else sample])
