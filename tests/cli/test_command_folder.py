@@ -24,7 +24,6 @@ posix = pytest.mark.skipif(os.name == "nt", reason="is about POSIX")
 def call(tmp_path, monkeypatch, capfd):
     """Clusters a.csv, which has been run once into `out`. Gives what it printed on stderr."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("XPCLUSTER_KERNELS", "portable")
     monkeypatch.setattr("xpcluster.analysis.outputs.report.page.render", lambda findings: f"{findings.k} clusters")
     Path("a.csv").write_text("x,y\n" + "".join(f"{i % 3 * 10 + i / 50},{i % 3 - i / 70}\n" for i in range(30)))
 

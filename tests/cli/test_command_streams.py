@@ -12,7 +12,6 @@ import pytest
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("XPCLUSTER_KERNELS", "portable")
     monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)  # What stays in a buffer is flushed again at exit.
     rows = "".join(f"{i % 3 * 10 + i / 50},{i % 3 - i / 70}\n" for i in range(30))
     Path("a.csv").write_text("年龄,收入\n" + rows, encoding="utf-8")

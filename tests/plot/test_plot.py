@@ -21,11 +21,6 @@ from xpcluster.plot._typography import CHINESE_FONTS
 LABELS = np.repeat([0, 1, 2], [50, 30, 20])
 
 
-@pytest.fixture(autouse=True)
-def _nothing_to_compile(monkeypatch, _tuned_kernels):
-    monkeypatch.setenv("XPCLUSTER_KERNELS", "portable")
-
-
 def axes(projection=None):
     return FigureCanvasAgg(Figure(layout="constrained")).figure.add_subplot(projection=projection)
 
