@@ -419,17 +419,17 @@ def fetch(_: Any, source: Any, first: Any, listed: Any, entry: Any, count: Any, 
         else:
             offsets = builder.gep(e.parts(listed, numbers).data, [at])
             offset = builder.zext(builder.load(offsets), whole)
-        start, slot = builder.gep(data.data, [builder.mul(base, pitch)]), builder.and_(at, builder.sub(batch, whole(1)))
-        staged = cgutils.is_not_null(builder, stager)
-        with builder.if_then(builder.and_(staged, cgutils.is_null(builder, slot)), likely=False):
-            left = builder.sub(end, at)
-            n = builder.select(builder.icmp_signed("<", left, batch), left, batch)
-            arguments = start, offsets, n, d, pitch, stride, recipe.data, out.data
-            signature = ir.FunctionType(whole, [argument.type for argument in arguments])
-            builder.call(builder.inttoptr(stager, signature.as_pointer()), arguments)
-        in_stage = builder.bitcast(builder.gep(out.data, [builder.mul(slot, width)]), start.type)
-        in_place = builder.gep(start, [builder.mul(offset, pitch)])
-        return e.array_at(builder.select(staged, in_stage, in_place), width, stage.dtype)
+        start = builder.gep(data.data, [builder.mul(base, pitch)])
+        row = cgutils.alloca_once_value(builder, builder.gep(start, [builder.mul(offset, pitch)]))
+        with builder.if_then(cgutils.is_not_null(builder, stager), likely=False):
+            slot, left = builder.and_(at, builder.sub(batch, whole(1))), builder.sub(end, at)
+            with builder.if_then(cgutils.is_null(builder, slot), likely=False):
+                n = builder.select(builder.icmp_signed("<", left, batch), left, batch)
+                arguments = start, offsets, n, d, pitch, stride, recipe.data, out.data
+                signature = ir.FunctionType(whole, [argument.type for argument in arguments])
+                builder.call(builder.inttoptr(stager, signature.as_pointer()), arguments)
+            builder.store(builder.bitcast(builder.gep(out.data, [builder.mul(slot, width)]), start.type), row)
+        return e.array_at(builder.load(row), width, stage.dtype)
 
     return emits(stage.dtype[::1](source, types.intp, listed, types.intp, types.intp, stage), emit)
 
