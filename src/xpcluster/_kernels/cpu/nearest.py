@@ -20,7 +20,7 @@ CHUNK_BYTES = 300_000  # A chunk's quantized rows and bounds stay in the level-2
 MAX_CHUNK_ROWS = 4096
 FEW_CENTERS, MODEST = 32, 0.4  # Up to this many centres, all that a fit keeps is within this share of the rows' size.
 MIN_GRID_WORK = 1 << 20  # Up to this many products, laying the grid takes longer than float64 throughout.
-FEW_PRODUCTS, FEW_PRODUCTS_ONCE = 45, 150  # The same for each row, with bounds (half in float64) and without.
+FEW_PRODUCTS, FEW_PRODUCTS_ONCE = 45, 150  # The same for each row, with bounds and without.
 # Costs, in multiply-adds, as measured on AVX2:
 ROW_WORK = 300  # The bookkeeping for a row.
 PAIR_WORK = 12  # Ranking one centre for one row.
@@ -72,11 +72,7 @@ def _new_cache(block: RawBlock, centers: HostArray) -> Cache:
 
 def _quicker_directly(block: RawBlock, k: int, d: int) -> bool:
     products = (k + 2) * (d + 3)
-    few = (
-        FEW_PRODUCTS // (1 if block.float_type is np.float32 else 2)
-        if block.cache_bytes > 4 * len(block)
-        else FEW_PRODUCTS_ONCE
-    )
+    few = FEW_PRODUCTS if block.cache_bytes > 4 * len(block) else FEW_PRODUCTS_ONCE
     return products <= few or len(block) <= 16 or len(block) * products <= MIN_GRID_WORK
 
 
