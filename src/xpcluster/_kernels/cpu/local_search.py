@@ -103,7 +103,7 @@ def _swap(state: _State, slot: int, candidate: int, column: HostArray) -> None:
         for r in range(len(new)):
             old[r] = new[r]
         for r in state.touched[:count]:
-            _update(state, slot, np.uint64(first + r), new[r])
+            _reassign(state, np.uint64(first + r))
     state.taken[state.medoids[slot]], state.taken[candidate], state.medoids[slot] = False, True, candidate
     if state.costs[0] < state.costs[1]:  # A running cost carries rounding, so a record is measured afresh.
         state.costs[0] = _cost(state)
@@ -114,16 +114,10 @@ def _swap(state: _State, slot: int, candidate: int, column: HostArray) -> None:
 
 
 @inline
-def _update(state: _State, slot: int, i: int, new: float) -> None:
+def _reassign(state: _State, i: int) -> None:
+    """Find row i's nearest two afresh, and bring the losses and the cost up to date."""
     near, second, weight = state.nears[i], state.seconds[i], state.weights[i]
     state.losses[state.labels[i]] -= weight * (np.float64(second) - near)
-    if new > second:
-        state.labels[i], state.nears[i], state.seconds[i] = least_two_of(state.table[:, i])
-    elif state.labels[i] == slot:
-        state.nears[i] = new
-    elif new < near:
-        state.labels[i], state.nears[i], state.seconds[i] = slot, new, near
-    else:
-        state.seconds[i] = new
+    state.labels[i], state.nears[i], state.seconds[i] = least_two_of(state.table[:, i])
     state.losses[state.labels[i]] += weight * (np.float64(state.seconds[i]) - state.nears[i])
     state.costs[0] += weight * (np.float64(state.nears[i]) - near)
