@@ -21,7 +21,7 @@ def of_a_plot(X, weights=None):
 
 @pytest.mark.parametrize(("moments", "rows"), [(of_a_table, 1), (of_a_table, 7), (of_a_table, 50), (of_a_plot, 50)])
 def test_huge_tiny_and_offset_columns_keep_their_digits(rng, monkeypatch, moments, rows):
-    monkeypatch.setattr("xpcluster._utils.column_moments.STRIDE", 5 * rows)
+    monkeypatch.setattr("xpcluster._utils.arrays.BLOCK_VALUES", 5 * rows)
     X = rng.uniform(-1, 1, (50, 5)) * [1, 1.7e308, 1e-200, 100, 0] + [0, 0, 0, 1.7e9, 0.1]
     mean, scale = moments(X)
     assert_allclose(mean, [statistics.mean(column) for column in X.T.tolist()], rtol=1e-12)

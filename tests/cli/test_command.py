@@ -16,7 +16,7 @@ from sklearn import metrics
 from xpcluster.analysis import scaled_rows
 from xpcluster.analysis.outputs import workbook
 from xpcluster.cli import main
-from xpcluster.tables import from_array, read_table, slices
+from xpcluster.tables import from_array, read_table
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "customers.xlsx"
 GROUPS = np.repeat([0, 1, 2], [30, 20, 10])
@@ -236,7 +236,7 @@ def test_a_large_npy_file_is_not_loaded(call, monkeypatch):
     np.save("a.npy", X)
     expected = call("a.npy")
     monkeypatch.setattr(scaled_rows, "MAX_COPY_BYTES", 0)
-    monkeypatch.setattr(slices, "BLOCK_VALUES", 32)
+    monkeypatch.setattr("xpcluster._utils.arrays.BLOCK_VALUES", 32)
     found = call("a.npy", "--method", "both")
     assert (found["labels"], found["scores"]) == (expected["labels"], pytest.approx(expected["scores"]))
 
@@ -244,7 +244,7 @@ def test_a_large_npy_file_is_not_loaded(call, monkeypatch):
 def test_an_npy_file_with_gaps_is_copied_and_written_in_blocks(call, monkeypatch):
     values = np.column_stack([np.insert(X, 40, [1, np.nan], axis=0), np.ones(61)])
     np.save("a.npy", values)
-    monkeypatch.setattr(slices, "BLOCK_VALUES", 32)
+    monkeypatch.setattr("xpcluster._utils.arrays.BLOCK_VALUES", 32)
     monkeypatch.setattr(from_array, "MAX_COPIED_BYTES", 256)
     monkeypatch.setattr(workbook, "SHEET_ROWS", 50)
     table = read_table("a.npy")

@@ -4,7 +4,7 @@ from xpcluster._data.blocks import Block
 from xpcluster._data.rows import Rows
 from xpcluster._data.statistics import has_direction
 from xpcluster._kernels.metrics import ABSOLUTE, SQUARE
-from xpcluster._utils.arrays import Array, HostArray, astype, joined, replaced, to_host
+from xpcluster._utils.arrays import Array, HostArray, astype, concat, to_host, with_values
 
 
 def labels(rows: Rows, centers: Array) -> Array:
@@ -41,7 +41,7 @@ def nearest(block: Block, centers: Array) -> tuple[Array, Array]:
         return found, xp.sqrt(squares) if metric.root else squares if metric.factor == 1 else squares * metric.factor
     parts = (_nearest_in_matrix(part, centers) for _, part in block.batches(2 * centers.shape[0] + 8))
     found, near = zip(*parts, strict=True)
-    return joined(list(found)), joined(list(near))
+    return concat(list(found)), concat(list(near))
 
 
 def nearest_distances(block: Block, centers: Array) -> Array:
@@ -65,7 +65,7 @@ def _nearest_in_matrix(block: Block, centers: Array) -> tuple[Array, Array]:
         (unsure,) = xp.nonzero(close)
         if unsure.shape[0]:
             again = _nearest_in_matrix(block.rows(unsure).widened(), centers)
-            return replaced(found, close, unsure, again[0]), replaced(exact, close, unsure, again[1])
+            return with_values(found, close, unsure, again[0]), with_values(exact, close, unsure, again[1])
     return found, exact
 
 

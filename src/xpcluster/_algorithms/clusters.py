@@ -11,7 +11,7 @@ from xpcluster._data.blocks import Block
 from xpcluster._data.rows import Rows, State
 from xpcluster._data.rows.base import read
 from xpcluster._kernels.results import Assignment
-from xpcluster._utils.arrays import Array, HostArray, beside, namespace
+from xpcluster._utils.arrays import Array, HostArray, asarray_like, namespace
 
 
 class Iteration(NamedTuple):
@@ -77,7 +77,7 @@ def with_rows_replaced(table: Array, slots: HostArray, rows: Array) -> Array:
     """Return a copy of the table with `rows` in these slots. The array API cannot assign by index."""
     xp, order = namespace(table), np.arange(table.shape[0])
     order[slots] = len(order) + np.arange(len(slots))
-    return xp.take(xp.concat([table, rows]), beside(table, order), axis=0)
+    return xp.take(xp.concat([table, rows]), asarray_like(table, order), axis=0)
 
 
 def _with_labels(block: Block, state: Assignment | Array, function: Callable[..., Any], *shared: Any) -> Any:

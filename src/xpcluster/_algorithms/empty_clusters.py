@@ -7,7 +7,7 @@ import numpy as np
 from xpcluster._algorithms.assignment import ranking_distances
 from xpcluster._algorithms.clusters import Clusters
 from xpcluster._data.blocks import Block
-from xpcluster._utils.arrays import Array, HostArray, beside, to_host
+from xpcluster._utils.arrays import Array, HostArray, asarray_like, to_host
 
 
 class _Farthest(NamedTuple):
@@ -37,7 +37,7 @@ def _farthest(block: Block, labels: Array, centers: Array) -> _Farthest:
     best = _Farthest(np.zeros(k), np.zeros(k, np.int64))
     for at, part in block.batches():
         distances = ranking_distances(part, centers, labels[at])
-        ahead = distances > xp.take(beside(distances, best.distances), labels[at])
+        ahead = distances > xp.take(asarray_like(distances, best.distances), labels[at])
         (rows,) = xp.nonzero(ahead if part.weights is None else ahead & (part.weights > 0))
         distances, owners = to_host(xp.take(distances, rows)), to_host(xp.take(labels[at], rows))
         np.maximum.at(best.distances, owners, distances)

@@ -13,7 +13,7 @@ import numpy as np
 from xpcluster._algorithms.ranking import SCORE, merged, top_rows
 from xpcluster._data.blocks import Block
 from xpcluster._data.rows import Rows
-from xpcluster._utils.arrays import Array, HostArray, namespace, positions
+from xpcluster._utils.arrays import Array, HostArray, namespace, row_numbers_of
 
 
 class Sample(NamedTuple):
@@ -65,6 +65,6 @@ def _draw(
 ) -> tuple[HostArray, None]:
     def priorities_of(_: slice, piece: Block) -> Array:
         factors = 1.0 if factors_of is None else factors_of(piece, *shared)
-        return factors / uniform(positions(piece.data), seed + piece.start)
+        return factors / uniform(row_numbers_of(piece.data), seed + piece.start)
 
     return top_rows(block, size, priorities_of), None

@@ -17,7 +17,7 @@ from xpcluster._data.blocks import Block
 from xpcluster._data.rows import Rows, State
 from xpcluster._data.rows.base import add, ignore, read
 from xpcluster._kernels.results import NearestTwo
-from xpcluster._utils.arrays import Array, HostArray, beside, joined, replaced, strides, to_host
+from xpcluster._utils.arrays import Array, HostArray, asarray_like, concat, slices, to_host, with_values
 
 # A gain this small beside the sums that gave it may be rounding, and would let two swaps undo each other.
 NOISE = 1e-10
@@ -96,8 +96,8 @@ class Swaps:
 
     def _for_each(self, candidates: HostArray, price: Callable[[Array], Array]) -> HostArray:
         """Return what `price` gives for the candidates' points, of which it gets `width` at a time."""
-        parts = [price(self.candidates.take(candidates[at])) for at in strides(len(candidates), self.width)]
-        return to_host(joined(parts, axis=-1))
+        parts = [price(self.candidates.take(candidates[at])) for at in slices(len(candidates), self.width)]
+        return to_host(concat(parts, axis=-1))
 
     def _total(self, function: Callable[..., Any], *shared: Any) -> Any:
         total, self._state = self.rows.scan(read, add, self._state, function, *shared)
@@ -148,7 +148,7 @@ def _swap(
         _after_swap(piece, NearestTwo(*(part[at] for part in before)), slots, old, new, points)
         for at, piece in block.batches()
     ]
-    return None, NearestTwo(*(joined(list(columns)) for columns in zip(*parts, strict=True)))
+    return None, NearestTwo(*(concat(list(columns)) for columns in zip(*parts, strict=True)))
 
 
 def _after_swap(
@@ -159,11 +159,11 @@ def _after_swap(
     if old is not None:  # Forget those of the nearest two that have gone.
         swapped = np.zeros(points.shape[0], bool)
         swapped[list(slots)] = True
-        own, gone = xp.take(beside(labels, swapped), labels), block.nearest_two(old)
+        own, gone = xp.take(asarray_like(labels, swapped), labels), block.nearest_two(old)
         second = xp.where(xp.where(own, gone.second, gone.near) <= second * SAME_DISTANCE, xp.inf, second)
         near = xp.where(own, xp.inf, near)
     two = NearestTwo(
-        xp.where(arrived.near < near, xp.take(beside(labels, np.array(slots, np.int32)), arrived.labels), labels),
+        xp.where(arrived.near < near, xp.take(asarray_like(labels, np.array(slots, np.int32)), arrived.labels), labels),
         xp.minimum(near, arrived.near),
         xp.minimum(xp.minimum(second, arrived.second), xp.maximum(near, arrived.near)),
     )
@@ -173,4 +173,4 @@ def _after_swap(
     if not index.shape[0]:
         return two
     fresh = block.nearest_two(points, index)
-    return NearestTwo(*(replaced(part, stale, index, values) for part, values in zip(two, fresh, strict=True)))
+    return NearestTwo(*(with_values(part, stale, index, values) for part, values in zip(two, fresh, strict=True)))

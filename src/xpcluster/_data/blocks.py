@@ -13,7 +13,17 @@ from xpcluster._kernels.metrics import CALLABLE, PRECOMPUTED, Metric
 from xpcluster._kernels.protocol import Kernels
 from xpcluster._kernels.raw_block import RawBlock
 from xpcluster._kernels.results import Labelled, NearestTwo
-from xpcluster._utils.arrays import Array, HostArray, astype, beside, fits_float32, joined, strides, take_rows, to_host
+from xpcluster._utils.arrays import (
+    Array,
+    HostArray,
+    asarray_like,
+    astype,
+    concat,
+    fits_float32,
+    slices,
+    take_rows,
+    to_host,
+)
 
 HOST_CALLS_WORK, CARD_CALLS_WORK = 4e6, 1.6e10  # Multiply-adds that take as long as a dozen calls or launches.
 PAIR_WORK = 128  # What storing and reading a distance costs, in the same unit.
@@ -47,9 +57,9 @@ class Block(RawBlock):
     def nearest_two(self, points: Array, index: Array | None = None) -> NearestTwo:
         """Return the nearest two points of all rows, or of those of `index`."""
         step = self.batch_size(2 * points.shape[1])
-        parts = [self] if index is None else (self.rows(index[at]) for at in strides(index.shape[0], step))
+        parts = [self] if index is None else (self.rows(index[at]) for at in slices(index.shape[0], step))
         found = (self.kernels.nearest_two(tile) for part in parts for _, _, tile in part.distance_tiles(points))
-        return NearestTwo(*(joined(list(columns)) for columns in zip(*found, strict=True)))
+        return NearestTwo(*(concat(list(columns)) for columns in zip(*found, strict=True)))
 
     def group_totals(self, values: Array, labels: Array, k: int) -> Array:
         """Return each group's weighted sum of each column of `values`, and then its weight."""
@@ -119,7 +129,7 @@ class CallableBlock(_BlockWithoutKernel):
             raise ValueError(
                 f"metric must return a finite distance, 0 or more, but gave {found[i, j]} for {rows[i]} and {points[j]}"
             )
-        return beside(self.data, np.maximum(found, 0))
+        return asarray_like(self.data, np.maximum(found, 0))
 
 
 @dataclass(frozen=True)
@@ -132,11 +142,11 @@ class PrecomputedBlock(_BlockWithoutKernel):
     def distances(self, points: Array) -> Array:
         columns = _columns(points)
         if self.matrix is not None:
-            found = self.matrix[self.data, beside(self.data, columns)[None, :]]
+            found = self.matrix[self.data, asarray_like(self.data, columns)[None, :]]
         elif run := _as_slice(columns):
             found = self.data[:, run]
         else:
-            found = take_rows(self.data.T, beside(self.data, columns)).T
+            found = take_rows(self.data.T, asarray_like(self.data, columns)).T
         found = astype(found, self.distance_type)
         return self.xp.maximum(found, 0.0) if self.transform.negatives else found
 

@@ -17,7 +17,7 @@ from xpcluster._data.rows import Rows
 from xpcluster._data.rows.stored import is_stored
 from xpcluster._kernels.metrics import PRECOMPUTED, Metric
 from xpcluster._kernels.transform import PLAIN
-from xpcluster._utils.arrays import Array, HostArray, astype, beside, namespace, to_host
+from xpcluster._utils.arrays import Array, HostArray, asarray_like, astype, namespace, to_host
 
 TYPICAL_SAMPLE = 1000  # Where there are more rows than this, a search samples them.
 PLAIN_NEEDS = Needs()
@@ -59,7 +59,7 @@ class Dataset:
             return array
         if compat.is_cupy_array(array) and compat.is_torch_array(self.given) and self.given.is_cuda:
             return namespace(self.given).from_dlpack(array)
-        return beside(self.given, to_host(array))
+        return asarray_like(self.given, to_host(array))
 
     def deliver_rows(self, array: Array) -> Array:
         """For a result with an entry for each row, which is in chunks if X is."""

@@ -18,7 +18,7 @@ from xpcluster._data.rows.resident import ResidentRows
 from xpcluster._data.rows.stored import Stored, is_stored, mapped
 from xpcluster._data.rows.streamed import StreamedRows, local_rows
 from xpcluster._kernels.metrics import CALLABLE, PRECOMPUTED, SQUARE, Metric
-from xpcluster._utils.arrays import Array, HostArray, beside, namespace, to_host
+from xpcluster._utils.arrays import Array, HostArray, asarray_like, namespace, to_host
 
 # A host array goes to the GPU when the CPU would need longer than the transfer and CUDA's start-up: from so much work
 # for each value, and so much in all. These are estimates, from 6.5 GB/s over the bus against about 2e11 multiply-adds
@@ -61,7 +61,7 @@ def place(array: Array, weights: HostArray | None, job: Job, stack: ExitStack) -
     streamed = isinstance(data, Stored) or (on_host and free is not None)
     budget = memory.share_out(job.limit, job.needs, data.shape, size, job.k, free, upload, streamed)
     kernels = devices.kernels_for(library, job.width(data), job.k)
-    rows = local_rows(data, None if weights is None else beside(home, weights), kernels, budget, home=home)
+    rows = local_rows(data, None if weights is None else asarray_like(home, weights), kernels, budget, home=home)
     return rows.uploaded() if upload and isinstance(rows, StreamedRows) else rows
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from xpcluster._data.blocks import Block
 from xpcluster._data.rows import Rows
-from xpcluster._utils.arrays import Array, HostArray, beside
+from xpcluster._utils.arrays import Array, HostArray, asarray_like
 from xpcluster._utils.column_moments import column_moments
 
 
@@ -31,7 +31,7 @@ def has_direction(block: Block) -> Array:
     zero_point = np.zeros((1, block.width))
     zero_point[0, -1] = block.transform.zero_rows
     firsts = block.xp.zeros_like(block.data[:, 0], dtype=block.xp.int32)
-    return block.kernels.own_distances(block, beside(block.data, zero_point), firsts) > 0.5
+    return block.kernels.own_distances(block, asarray_like(block.data, zero_point), firsts) > 0.5
 
 
 def _count_zero_rows(block: Block) -> Array:

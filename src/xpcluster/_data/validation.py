@@ -10,7 +10,7 @@ import numpy as np
 from xpcluster._data.blocks import Block
 from xpcluster._data.rows import Rows
 from xpcluster._data.rows.stored import is_stored, map_npy, refuse_masked
-from xpcluster._utils.arrays import Array, HostArray, namespace, tally, to_host, without_bfloat16
+from xpcluster._utils.arrays import Array, HostArray, bincount, namespace, to_host, without_bfloat16
 
 _NUMBERS = ("bool", "integral", "real floating")
 FEW_VALUES, MAX_DENSE_VALUES, MIN_DENSITY = 1 << 22, 10**9, 0.01  # A billion take a second or two a pass.
@@ -171,7 +171,7 @@ def labels(name: str, values: Any, n: int | None = None) -> HostArray:
         rows = "each row" if n is None else f"each of the {n} rows"
         raise ValueError(f"{name} must be 1-D with one label for {rows}, but its shape is {given.shape}")
     if given.dtype.kind in "iu" and given.min() >= 0 and given.max() < len(given):
-        if (used := tally(given) > 0).all() and given.dtype == np.int32:
+        if (used := bincount(given) > 0).all() and given.dtype == np.int32:
             return np.require(given, requirements=["C", "W"])
         return (np.cumsum(used, dtype=np.int32) - 1)[given]
     if given.dtype == object:

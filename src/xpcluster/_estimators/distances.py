@@ -13,7 +13,7 @@ from xpcluster._data.dataset import open_dataset
 from xpcluster._data.gower import coder_for
 from xpcluster._data.units import Units, metric_of
 from xpcluster._kernels.metrics import PRECOMPUTED
-from xpcluster._utils.arrays import Array, HostArray, joined, namespace, symmetrized, to_host
+from xpcluster._utils.arrays import Array, HostArray, concat, namespace, symmetrized, to_host
 
 
 def pairwise_distances(
@@ -76,7 +76,7 @@ def _side_by_side(parts: Iterator[Array], width: int) -> Array:
     """Each part is written into its place as it comes, in a library that allows it."""
     part, begin = next(parts), 0
     if not compat.is_writeable_array(part):
-        return joined([part, *parts], axis=1)
+        return concat([part, *parts], axis=1)
     out = namespace(part).empty((part.shape[0], width), dtype=part.dtype, device=compat.device(part))
     while part is not None:
         out[:, begin : begin + part.shape[1]] = part

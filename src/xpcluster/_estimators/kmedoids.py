@@ -19,7 +19,7 @@ from xpcluster._data.units import metric_of
 from xpcluster._estimators.clusterer import Clusterer
 from xpcluster._kernels.metrics import CAPPED, PRECOMPUTED, Metric
 from xpcluster._utils import checks
-from xpcluster._utils.arrays import Array, HostArray, beside, take_rows, to_host
+from xpcluster._utils.arrays import Array, HostArray, asarray_like, take_rows, to_host
 
 ROW_BYTES = 36  # A row's nearest two medoids, or its place in a list of candidates, where all rows are searched.
 
@@ -178,4 +178,4 @@ def _rows_of(problem: Problem, indices: HostArray) -> Array:
         return gower.rows_of(dataset.source, indices)
     if dataset.given.shape[0] != dataset.rows.n:  # In a file, or in chunks.
         return dataset.as_float(to_host(dataset.rows.take(indices)))
-    return dataset.as_float(take_rows(dataset.given, beside(dataset.given, indices)))
+    return dataset.as_float(take_rows(dataset.given, asarray_like(dataset.given, indices)))

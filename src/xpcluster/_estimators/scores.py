@@ -15,7 +15,7 @@ from xpcluster._data.gower import coder_for
 from xpcluster._data.rows import Rows
 from xpcluster._data.units import Units, metric_of
 from xpcluster._utils import checks
-from xpcluster._utils.arrays import Array, HostArray, tally, to_host
+from xpcluster._utils.arrays import Array, HostArray, bincount, to_host
 
 MetricName = str | Callable[[HostArray, HostArray], float]
 Limit = float | str | None
@@ -125,7 +125,7 @@ def _labelled(
     with open_dataset(X, sample_weight, k=1, passes=passes, metric=measure, coder=coder, **options) as dataset:
         if len(codes) != dataset.rows.n:
             raise ValueError(f"labels must have one label for each of the {dataset.rows.n} rows, but has {len(codes)}")
-        sizes = tally(codes, dataset.weights)
+        sizes = bincount(codes, dataset.weights)
         clusters, count = (
             np.count_nonzero(sizes),
             dataset.rows.n if dataset.weights is None else np.ceil(dataset.weights).sum(),

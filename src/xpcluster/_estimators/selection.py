@@ -22,7 +22,7 @@ from xpcluster._estimators.kmeans import KMeans
 from xpcluster._estimators.kmedoids import KMedoids
 from xpcluster._kernels.metrics import CALLABLE, CAPPED, METRICS, PRECOMPUTED, UNEQUAL
 from xpcluster._utils import checks
-from xpcluster._utils.arrays import HostArray, tally, to_host
+from xpcluster._utils.arrays import HostArray, bincount, to_host
 from xpcluster._utils.progress import progress
 
 USUAL_KS = range(2, 11)
@@ -159,7 +159,7 @@ def _scores(problem: Problem, model: Any, seed: int) -> tuple[float, float, floa
     """Return the silhouette, Calinski-Harabasz and Davies-Bouldin, of the rows that had a say."""
     rows, metric = problem.present_rows, metric_of(model.metric)
     labels = to_host(model.labels_)[slice(None) if problem.present is None else problem.present]
-    if np.count_nonzero(tally(labels)) < max(2, model.n_clusters):
+    if np.count_nonzero(bincount(labels)) < max(2, model.n_clusters):
         return np.nan, np.nan, np.nan
     width = mean_silhouette(rows.view(replace(rows.transform, metric=metric)), labels, seed)
     if metric.term in (UNEQUAL, CAPPED, PRECOMPUTED, CALLABLE):

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from xpcluster._kernels.raw_block import RawBlock
 from xpcluster._kernels.results import Labelled
-from xpcluster._utils.arrays import Array, joined
+from xpcluster._utils.arrays import Array, concat
 
 AnyBlock = TypeVar("AnyBlock", bound=RawBlock)
 PAIR_BYTES = 12  # A distance, and a narrower or wider copy of it.
@@ -27,4 +27,4 @@ def group_distances(
         sums = sums + group_totals(tile, labels[at], piece.weights, k)[:, :-1]
         if mirror is not None:
             parts.append(group_totals(tile.T, *mirror, k)[:, :-1])
-    return sums, joined(parts, axis=1) if parts else None
+    return sums, concat(parts, axis=1) if parts else None

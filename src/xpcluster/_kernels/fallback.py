@@ -8,7 +8,7 @@ from xpcluster._kernels import portable
 from xpcluster._kernels.protocol import KernelError, Kernels
 from xpcluster._kernels.raw_block import RawBlock
 from xpcluster._kernels.results import Assignment
-from xpcluster._utils.arrays import positions
+from xpcluster._utils.arrays import row_numbers_of
 
 
 class WithFallback:
@@ -35,5 +35,5 @@ class WithFallback:
 
 def _without_tuned_cache(argument: Any) -> Any:
     if isinstance(argument, RawBlock) and argument.fetch is not None:
-        return argument.rows(positions(argument.data))
+        return argument.rows(row_numbers_of(argument.data))
     return Assignment(argument.labels) if isinstance(argument, Assignment) else argument

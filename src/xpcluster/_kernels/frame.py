@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from xpcluster._kernels.raw_block import RawBlock
-from xpcluster._utils.arrays import Array, HostArray, beside, squared_norms, to_host
+from xpcluster._utils.arrays import Array, HostArray, asarray_like, squared_norms, to_host
 
 SAMPLE_ROWS = 1024
 SAMPLE_VALUES = 1 << 16  # Wide rows have much the same length, so fewer of them tell as much.
@@ -17,7 +17,7 @@ def frame_of(block: RawBlock, centers: Array) -> tuple[HostArray, float]:
     """An origin amid the rows, and a radius that holds nearly all of them. Only speed depends on either."""
     room = min(SAMPLE_VALUES, block.scratch // 32) // block.width
     count = min(len(block), max(64, min(len(block) // 16, SAMPLE_ROWS)), max(room, 8))
-    sample = to_host(block.points(beside(block.data, np.arange(count) * len(block) // count)))
+    sample = to_host(block.points(asarray_like(block.data, np.arange(count) * len(block) // count)))
     if count < 64:  # So few rows say little about where the centres are.
         sample = np.concatenate([sample, to_host(centers[:: -(-centers.shape[0] // count), :])])
     middle = sample[:: -(-len(sample) // min(63, len(block) // 64 + 7))]

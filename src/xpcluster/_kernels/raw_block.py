@@ -9,7 +9,7 @@ import array_api_compat as compat
 
 from xpcluster._kernels.metrics import Metric
 from xpcluster._kernels.transform import Transform
-from xpcluster._utils.arrays import Array, HostArray, fits_float32, namespace, strides, take_rows, to_host
+from xpcluster._utils.arrays import Array, HostArray, fits_float32, namespace, slices, take_rows, to_host
 
 # Float32 values of these magnitudes, or 0, have differences whose squares neither overflow nor vanish.
 NARROW_RANGE = 1e-11, 1e15
@@ -92,7 +92,7 @@ class RawBlock:
         step = max(1, self.scratch // row_bytes)
         if step >= len(self):
             return iter([(slice(0, len(self)), self)])
-        return ((at, self.rows(at)) for at in strides(len(self), step))
+        return ((at, self.rows(at)) for at in slices(len(self), step))
 
 
 def padded_width(d: int) -> int:

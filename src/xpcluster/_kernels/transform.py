@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from xpcluster._kernels.metrics import METRICS, Metric
-from xpcluster._utils.arrays import Array, HostArray, astype, beside, namespace, squared_norms
+from xpcluster._utils.arrays import Array, HostArray, asarray_like, astype, namespace, squared_norms
 
 NO_LENGTH = 1e-290  # A row whose squared length is no more than this has no direction.
 
@@ -39,7 +39,7 @@ class Transform:
         xp = namespace(rows)
         points = astype(rows, xp.float64)
         if self.scale is not None:
-            points = (points - beside(points, self.shift)) * beside(points, self.scale)
+            points = (points - asarray_like(points, self.shift)) * asarray_like(points, self.scale)
         if self.metric.centered:
             points = points - points[:, :1]  # So that a constant row comes to exactly 0.
             points = points - xp.mean(points, axis=1, keepdims=True)
@@ -59,7 +59,11 @@ class Transform:
 
     def invert(self, points: Array) -> Array:
         """Return a row that `apply` takes to each point."""
-        return points if self.scale is None else points / beside(points, self.scale) + beside(points, self.shift)
+        return (
+            points
+            if self.scale is None
+            else points / asarray_like(points, self.scale) + asarray_like(points, self.shift)
+        )
 
 
 PLAIN = Transform()

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 Array: TypeAlias = Any  # An array of any library that follows the standard.
 HostArray: TypeAlias = NDArray[Any]
 
-STRIDE = 1 << 16
+SLICE_LENGTH = 1 << 16
+BLOCK_VALUES = 1 << 19  # 4 MB of float64.
 
 
 def namespace(array: Array) -> Any:
@@ -78,12 +79,12 @@ def _exact_cast(source: str) -> Any:
     )
 
 
-def beside(array: Array, values: Any) -> Array:
+def asarray_like(array: Array, values: Any) -> Array:
     """Host values in the library and on the device of `array`."""
     return namespace(array).asarray(values, device=compat.device(array))
 
 
-def positions(array: Array) -> Array:
+def row_numbers_of(array: Array) -> Array:
     """0, 1, 2, ... for each row of `array`."""
     xp = namespace(array)
     return xp.arange(array.shape[0], dtype=xp.int64, device=compat.device(array))
@@ -96,7 +97,7 @@ def take_rows(array: Array, index: Array) -> Array:
     return namespace(array).take(array, index, axis=0)
 
 
-def replaced(array: Array, mask: Array, index: Array, values: Array) -> Array:
+def with_values(array: Array, mask: Array, index: Array, values: Array) -> Array:
     """A copy of a vector with `values` where `mask` holds, which is at `index`."""
     if isinstance(array, np.ndarray) or compat.is_cupy_array(array):
         array = array.copy()
@@ -112,25 +113,30 @@ def symmetrized(matrix: Array) -> Array:
     xp = namespace(matrix)
     if not (isinstance(matrix, np.ndarray) or compat.is_cupy_array(matrix)):
         return xp.minimum(matrix, matrix.T)
-    for at in strides(len(matrix), 64):
+    for at in slices(len(matrix), 64):
         band = xp.minimum(matrix[at, at.start :], matrix[at.start :, at].T)
         matrix[at, at.start :], matrix[at.start :, at] = band, band.T
     return matrix
 
 
-def joined(parts: list[Array], axis: int = 0) -> Array:
+def concat(parts: list[Array], axis: int = 0) -> Array:
     return parts[0] if len(parts) == 1 else namespace(parts[0]).concat(parts, axis=axis)
 
 
-def strides(n: int, step: int = STRIDE) -> Iterator[slice]:
+def slices(n: int, step: int = SLICE_LENGTH) -> Iterator[slice]:
     """Parts of a host vector with a value for each row, so that temporaries stay small however many rows there are."""
     return (slice(begin, min(begin + step, n)) for begin in range(0, n, step))
 
 
-def tally(labels: HostArray, weights: HostArray | None = None, k: int | None = None) -> HostArray:
-    """`bincount` in float64, without its copy of the labels."""
+def row_slices(n: int, width: int) -> Iterator[slice]:
+    """Parts of a table of n rows, which may be a file larger than memory, that are small enough to copy."""
+    return slices(n, max(1, BLOCK_VALUES // width))
+
+
+def bincount(labels: HostArray, weights: HostArray | None = None, k: int | None = None) -> HostArray:
+    """`np.bincount` in float64, without its copy of the labels."""
     totals = np.zeros(k or int(labels.max()) + 1)
-    for at in strides(len(labels)) if len(totals) < STRIDE else [slice(None)]:
+    for at in slices(len(labels)) if len(totals) < SLICE_LENGTH else [slice(None)]:
         totals += np.bincount(labels[at].astype(np.intp), None if weights is None else weights[at], len(totals))
     return totals
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from xpcluster._utils.arrays import STRIDE, Array, HostArray, column_sums, strides, to_host
+from xpcluster._utils.arrays import Array, HostArray, column_sums, row_slices, to_host
 
 
 def column_moments(total: Callable[..., Array], pivot: Array, total_weight: float) -> tuple[HostArray, HostArray]:
@@ -22,7 +22,7 @@ def host_moments(X: HostArray, index: HostArray, weights: HostArray | None = Non
     """Return those of X[index], for any finite values. `weights` has a positive number for each row of X."""
 
     def blocks() -> Iterator[HostArray]:
-        return (index[at] for at in strides(len(index), -(-STRIDE // X.shape[1])))
+        return (index[at] for at in row_slices(len(index), X.shape[1]))
 
     def total(function: Callable[..., Any], *shared: Any) -> Any:
         return sum(function(X[rows] / unit, None if weights is None else weights[rows], *shared) for rows in blocks())

@@ -7,13 +7,12 @@ import numpy as np
 
 from xpcluster import Choice, FewDistinctRowsWarning, KMeans, KMedoids, choose_k
 from xpcluster._estimators.choice import REASONABLE
-from xpcluster._utils.arrays import HostArray
+from xpcluster._utils.arrays import HostArray, row_slices
 from xpcluster._utils.text import Refusal
 from xpcluster.analysis import scoring
 from xpcluster.analysis.findings import Comparison
 from xpcluster.analysis.scaled_rows import ScaledRows
 from xpcluster.analysis.settings import Settings
-from xpcluster.tables.slices import slices
 
 USUAL_K, WIDER_K = 10, 25  # The greatest k to try: at first, and if the best k is clear and near that limit.
 
@@ -94,7 +93,7 @@ def _unscaled_centers(fitted: Any, scaled: ScaledRows) -> HostArray:
     if fitted.metric in ("cosine", "correlation"):  # A direction is shown at the mean length and level of its rows.
         k = len(centers)
         lengths, levels = np.zeros((2, k))
-        for at in slices(*scaled.shape):
+        for at in row_slices(*scaled.shape):
             block, labels = scaled[at], fitted.labels_[at]
             level = block.mean(axis=1) * (fitted.metric == "correlation")
             lengths += np.bincount(labels, np.linalg.norm(block - level[:, None], axis=1), k)

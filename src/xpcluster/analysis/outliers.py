@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 
 from xpcluster import pairwise_distances
-from xpcluster._utils.arrays import HostArray
+from xpcluster._utils.arrays import HostArray, row_slices
 from xpcluster.analysis.scaled_rows import ScaledRows, column_extremes, scale_clipped, scale_rows
-from xpcluster.tables.slices import slices
 
 MIN_ROWS = 10  # Fewer say nothing about what is usual.
 MIN_TAIL, MAX_TAIL = 8, 40  # Values below a gap, from which the tail's weight is judged.
@@ -65,11 +64,11 @@ def _far_in_a_column(X: HostArray, numeric: HostArray) -> HostArray:
         if not len(columns):
             continue
         tops = np.empty((0, len(columns)))
-        for at in slices(*X.shape):
+        for at in row_slices(*X.shape):
             tops = np.concatenate([tops, sign * (X[at][:, columns] - other[columns])])
             tops = -np.partition(-tops, min(count, len(tops)) - 1, axis=0)[:count]
         limits = np.array([_gap_limit(column, n, COLUMN_RATIO, SURE_RATIO) for column in tops.T])
-        for at in slices(*X.shape) if np.isfinite(limits).any() else ():
+        for at in row_slices(*X.shape) if np.isfinite(limits).any() else ():
             beyond = sign * (X[at][:, columns] - other[columns]) >= limits
             found.append(at.start + np.flatnonzero(beyond.any(axis=1)))
     return np.unique(np.concatenate(found))
@@ -108,7 +107,7 @@ def _isolated(scaled: ScaledRows, resources: dict[str, Any]) -> HostArray:
     scaled = replace(scaled, scale=np.where(low < high, scaled.scale, np.inf))
     references = scaled[_sample(n, int(np.clip(NEIGHBOUR_WORK / (n * (d + 20)), MIN_REFERENCES, MAX_REFERENCES)))]
     distances = np.empty(n)
-    for at in slices(n, (d + len(references)) // 4 + 1):
+    for at in row_slices(n, (d + len(references)) // 4 + 1):
         found = pairwise_distances(scaled[at], references, **resources)
         distances[at] = np.partition(found, NEIGHBOUR - 1, axis=1)[:, NEIGHBOUR - 1]
     threshold = _gap_limit(np.sort(distances)[-_few(n) - MAX_TAIL - 1 :], n, NEIGHBOUR_RATIO)

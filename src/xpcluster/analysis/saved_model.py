@@ -9,12 +9,11 @@ from xpcluster._algorithms import assignment
 from xpcluster._data.dataset import open_dataset
 from xpcluster._data.units import Units, metric_of
 from xpcluster._kernels.transform import Transform
-from xpcluster._utils.arrays import HostArray, to_host
+from xpcluster._utils.arrays import HostArray, row_slices, to_host
 from xpcluster._utils.text import Refusal
 from xpcluster.analysis.scaled_rows import scale_clipped
 from xpcluster.tables import Table
 from xpcluster.tables.read_options import listing
-from xpcluster.tables.slices import slices
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class SavedModel:
         # A row with no direction goes to the first centre. If a centre has none either, that must be the one.
         order, k = np.argsort(~Transform(metric).lacks_direction(centers), stable=True), len(centers)
         labels, distances = np.empty(len(X), np.int32), np.empty(len(X))
-        for at in slices(*X.shape):
+        for at in row_slices(*X.shape):
             both = np.vstack([centers[order], scale_clipped(X[at], self.shift, self.scale)])  # To get the same units.
             with open_dataset(both, None, k=k, passes=2, metric=metric, **resources) as dataset:
                 units = Units.of(dataset, metric)

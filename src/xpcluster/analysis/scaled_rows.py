@@ -9,9 +9,8 @@ import numpy as np
 from xpcluster._data.memory import parse_limit
 from xpcluster._kernels.metrics import METRICS
 from xpcluster._kernels.transform import Transform
-from xpcluster._utils.arrays import HostArray
+from xpcluster._utils.arrays import HostArray, row_slices
 from xpcluster._utils.column_moments import host_moments
-from xpcluster.tables.slices import slices
 
 MAX_COPY_BYTES = 256 << 20
 MAX_SCALED = 1e100  # Squares of this can still be added up.
@@ -41,7 +40,7 @@ class ScaledRows:
     def __getitem__(self, rows: Any) -> HostArray:
         index = self.index[rows]
         out = np.empty((len(index), self.shape[1]), self.dtype)
-        for at in slices(*out.shape):
+        for at in row_slices(*out.shape):
             np.divide(self.X[index[at]] - self.shift, self.scale, out=out[at])
         return out
 
@@ -49,7 +48,7 @@ class ScaledRows:
         """Return the rows without those that are zero under cosine, or constant under correlation."""
         if not METRICS[metric].unit or not len(self):
             return self
-        lacking = [Transform(METRICS[metric]).lacks_direction(self[at]) for at in slices(*self.shape)]
+        lacking = [Transform(METRICS[metric]).lacks_direction(self[at]) for at in row_slices(*self.shape)]
         return replace(self, index=self.index[~np.concatenate(lacking)])
 
     @cached_property
@@ -81,6 +80,6 @@ def scale_clipped(rows: HostArray, shift: HostArray, scale: HostArray) -> HostAr
 def column_extremes(X: HostArray, index: HostArray) -> tuple[HostArray, HostArray]:
     """Return the least and the greatest value in each column of X[index]."""
     least, greatest = np.full(X.shape[1], np.inf), np.full(X.shape[1], -np.inf)
-    for block in (X[index[at]] for at in slices(len(index), X.shape[1])):
+    for block in (X[index[at]] for at in row_slices(len(index), X.shape[1])):
         least, greatest = np.minimum(least, block.min(axis=0)), np.maximum(greatest, block.max(axis=0))
     return least, greatest

@@ -10,7 +10,7 @@ from xpcluster import NotFittedError
 from xpcluster._data import validation
 from xpcluster._data.rows.stored import Stored, is_stored, refuse_masked
 from xpcluster._utils import checks
-from xpcluster._utils.arrays import Array, HostArray, beside, take_rows, to_host
+from xpcluster._utils.arrays import Array, HostArray, asarray_like, take_rows, to_host
 from xpcluster._utils.column_moments import host_moments
 from xpcluster._utils.text import Language, Text
 from xpcluster.plot._typography import language_for
@@ -135,7 +135,7 @@ def prepare_plot_data(
 def _gathered(rows: Array, index: HostArray) -> HostArray:
     if is_stored(rows):
         return Stored(rows).gather(index, max(1, MAX_VALUES // rows.shape[1]), 8 * MAX_VALUES)
-    return to_host(take_rows(rows, beside(rows, index)))
+    return to_host(take_rows(rows, asarray_like(rows, index)))
 
 
 def _sample(codes: HostArray, limit: int) -> tuple[HostArray, HostArray]:

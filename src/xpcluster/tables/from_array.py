@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
-from xpcluster._utils.arrays import HostArray
+from xpcluster._utils.arrays import HostArray, row_slices
 from xpcluster._utils.text import Refusal, Text, language_of
 from xpcluster.tables.columns.column_selection import select_columns
 from xpcluster.tables.columns.missing import fill_values, incomplete_rows, require_rows
 from xpcluster.tables.columns.role_rules import MIN_COUNTER_ROWS, Role
 from xpcluster.tables.read_options import ReadOptions
-from xpcluster.tables.slices import slices
 from xpcluster.tables.table import Cell, Original, Skipped, Table
 
 if TYPE_CHECKING:
@@ -29,14 +28,14 @@ class OriginalArray(Original):
     array: HostArray
 
     def rows(self) -> Iterator[tuple[int, list[Cell]]]:
-        for rows in slices(*self.array.shape):
+        for rows in row_slices(*self.array.shape):
             for number, row in enumerate(self.array[rows].tolist(), rows.start + 1):
                 yield number, [None if cell != cell else cell for cell in row]
 
     def records(self) -> "Iterator[tuple[HostArray, pl.DataFrame]]":
         import polars as pl
 
-        for rows in slices(*self.array.shape):
+        for rows in row_slices(*self.array.shape):
             columns = np.ascontiguousarray(self.array[rows].T, self.array.dtype.newbyteorder("="))
             yield np.arange(rows.start, rows.stop) + 1, pl.DataFrame(dict(zip(self.names, columns, strict=True)))
 
@@ -54,7 +53,7 @@ def table_from_array(array: HostArray, options: ReadOptions, notes: list[Text], 
     features, cells = selection.features, partial(_cells, array)
     fills = fill_values(options.fill, selection, (array[:, j] for j in features))
     usable, skipped, filled = np.ones(len(array), bool), [], 0
-    for at in () if complete[features].all() else slices(*array.shape):
+    for at in () if complete[features].all() else row_slices(*array.shape):
         rows, places = np.nonzero(~np.isfinite(array[at][:, features]))
         reasons = incomplete_rows(rows + at.start, places, fills, selection, cells)
         usable[list(reasons)] = False
@@ -99,7 +98,7 @@ def _starts_with_counter(array: HostArray) -> bool:
     """Return whether the first of several columns counts up by 1."""
     if array.shape[1] < 2 or len(array) < MIN_COUNTER_ROWS or array[0, 0] % 1:
         return False
-    steps = (np.diff(array[at.start : at.stop + 1, 0].astype(float)) for at in slices(*array.shape))
+    steps = (np.diff(array[at.start : at.stop + 1, 0].astype(float)) for at in row_slices(*array.shape))
     return all((step == 1).all() for step in steps)
 
 
@@ -111,7 +110,7 @@ def _find_roles(array: HostArray) -> tuple[list[Role], HostArray]:
     """Return each column's role, and whether all its values are finite."""
     low, high = np.full((2, array.shape[1]), np.nan)
     known = np.zeros(array.shape[1], np.int64)
-    for rows in slices(*array.shape):
+    for rows in row_slices(*array.shape):
         block = np.asarray(array[rows])
         finite = np.isfinite(block)
         known += len(block) if finite.all() else finite.sum(axis=0)
@@ -133,7 +132,7 @@ def _copy_usable(array: HostArray, usable: HostArray, features: list[int], fills
             chosen: HostArray = np.memmap(file, np.float64, "w+", shape=shape)
     else:
         chosen = np.empty(shape)
-    for rows in slices(*array.shape):
+    for rows in row_slices(*array.shape):
         block = array[rows][usable[rows]][:, features]
         chosen[end : end + len(block)] = np.where(np.isfinite(block), block, fills)
         end += len(block)

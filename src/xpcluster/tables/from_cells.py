@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xpcluster._utils.arrays import HostArray
+from xpcluster._utils.arrays import HostArray, row_slices
 from xpcluster._utils.text import Refusal, Text, language_of
 from xpcluster.tables.cells.cell_block import CellBlock, CellSource
 from xpcluster.tables.columns.column_selection import Selection, select_columns
@@ -20,7 +20,6 @@ from xpcluster.tables.layout.header_search import Layout, find_layout
 from xpcluster.tables.layout.records import Records, find_records
 from xpcluster.tables.original import OriginalCells
 from xpcluster.tables.read_options import ReadOptions
-from xpcluster.tables.slices import slices
 from xpcluster.tables.table import Skipped, Table
 
 DECIMAL_COMMAS = Text("Numbers have decimal commas.", "数字以逗号作小数点。")
@@ -129,7 +128,7 @@ def _refuse_text_features(values: HostArray, rows: HostArray, selection: Selecti
 def _keep_rows(values: HostArray, keep: HostArray) -> HostArray:
     """Return the kept rows. They move to the front in place, as a copy would double the memory."""
     end = 0
-    for at in () if keep.all() else slices(*values.shape):
+    for at in () if keep.all() else row_slices(*values.shape):
         kept = values[at].compress(keep[at], axis=0)
         values[end : end + len(kept)] = kept
         end += len(kept)

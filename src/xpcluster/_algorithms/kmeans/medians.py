@@ -12,7 +12,7 @@ from xpcluster._data.blocks import Block
 from xpcluster._data.rows import Rows
 from xpcluster._data.rows.base import add
 from xpcluster._kernels.results import Assignment, Brackets, Histogram
-from xpcluster._utils.arrays import Array, namespace, positions, to_host
+from xpcluster._utils.arrays import Array, namespace, row_numbers_of, to_host
 
 MIN_BINS, MAX_BINS = 4, 256
 BIN_VALUES = 10  # A bin in two histograms that are being merged, and in the search for the median.
@@ -51,7 +51,7 @@ class MedianClusters(CentroidClusters):
             total = running[..., -1] if total is None else total
             place = xp.sum(xp.astype(2 * running < total[..., None], xp.int64), axis=2, keepdims=True)
             through, inside, low, high = (xp.take_along_axis(part, place, axis=2)[..., 0] for part in (running, *found))
-            later = positions(found.counts[0, 0, :]) > place
+            later = row_numbers_of(found.counts[0, 0, :]) > place
             above, below = xp.minimum(above, xp.min(xp.where(later, found.least, xp.inf), axis=2)), through - inside
             low, high = xp.where(total > 0, low, self.centers), xp.where(total > 0, high, self.centers)
             if not xp.any(high - low > NO_WIDTH):

@@ -13,7 +13,7 @@ from xpcluster._data.blocks import Block
 from xpcluster._data.rows import Rows
 from xpcluster._kernels import host
 from xpcluster._kernels.metrics import ABSOLUTE, METRICS
-from xpcluster._utils.arrays import Array, HostArray, joined, positions, to_host
+from xpcluster._utils.arrays import Array, HostArray, concat, row_numbers_of, to_host
 
 ONE_BY_ONE_SIZE = 200_000  # Up to this size, n (d + 4), swaps are tried one by one, on the host.
 ONE_BY_ONE_WORK = 7.5e5  # "auto" tries this × √k / size swaps, in some 50 ms: a swap touches fewer rows as k grows.
@@ -106,7 +106,7 @@ def _cheapest_partner(block: Block, centers: Array, weights: Array) -> Array:
     for _, piece in block.batches(6 * centers.shape[0]):
         mine = weights[piece.start : piece.start + len(piece)][:, None]
         prices = piece.distances(centers) * (mine * weights / xp.where(mine + weights > 0, mine + weights, 1.0))
-        itself = positions(centers) == positions(piece.data)[:, None] + piece.start
+        itself = row_numbers_of(centers) == row_numbers_of(piece.data)[:, None] + piece.start
         prices = xp.where(itself, xp.inf, prices)
         parts.append(xp.stack([xp.min(prices, axis=1), xp.astype(xp.argmin(prices, axis=1), xp.float64)], axis=1))
-    return joined(parts)
+    return concat(parts)

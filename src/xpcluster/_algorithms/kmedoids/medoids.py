@@ -8,7 +8,7 @@ from xpcluster._algorithms.empty_clusters import refill_empty
 from xpcluster._data.blocks import Block
 from xpcluster._data.rows import Rows
 from xpcluster._data.rows.base import add
-from xpcluster._utils.arrays import Array, HostArray, strides, to_host
+from xpcluster._utils.arrays import Array, HostArray, slices, to_host
 
 SHIFT_BATCH = 64
 
@@ -27,7 +27,7 @@ class Descent:
     def add(self, medoids: HostArray, cost: float) -> None:
         """Record an iteration. Its shift is the sum of the distances from each medoid to the one that replaced it."""
         moved, shift = np.flatnonzero(medoids != self.medoids), 0.0
-        for slots in (moved[at] for at in strides(len(moved), SHIFT_BATCH)):
+        for slots in (moved[at] for at in slices(len(moved), SHIFT_BATCH)):
             shift += float(np.trace(assignment.between(self._rows, self.medoids[slots], medoids[slots]), dtype=float))
         self.medoids = medoids
         self.history.append(Iteration(cost, shift))

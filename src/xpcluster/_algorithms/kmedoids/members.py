@@ -11,7 +11,7 @@ from xpcluster._algorithms.ranking import highest
 from xpcluster._algorithms.sampling import new_seed, uniform
 from xpcluster._data.blocks import Block
 from xpcluster._data.rows.base import add
-from xpcluster._utils.arrays import Array, HostArray, beside, joined, strides, to_host
+from xpcluster._utils.arrays import Array, HostArray, asarray_like, concat, slices, to_host
 
 RowsByCluster = dict[int, HostArray]  # Row numbers, by cluster.
 _Members = RowsByCluster  # The same, counted from a block's first row.
@@ -75,7 +75,7 @@ def _bands(block: Block, members: _Members, places: dict[int, slice]) -> Iterato
     """
     band, count, most = list[tuple[HostArray, slice]](), 0, block.batch_size(block.width)
     for slot, rows in members.items():
-        for at in strides(len(rows), most):
+        for at in slices(len(rows), most):
             count += at.stop - at.start
             if band and (count > most or count * (places[slot].stop - band[0][1].start) > block.free_pairs):
                 yield band
@@ -89,13 +89,13 @@ def _own_tiles(
     block: Block, band: list[tuple[HostArray, slice]], points: Array, columns: slice
 ) -> Iterator[tuple[Block, Array]]:
     """Yield tiles of distances from a band's rows to some of its points, with 0 between different clusters."""
-    xp, part = block.xp, block.rows(beside(block.data, np.concatenate([rows for rows, _ in band])))
+    xp, part = block.xp, block.rows(asarray_like(block.data, np.concatenate([rows for rows, _ in band])))
     tiles = part.distance_tiles(points[columns, :])
     if len(band) == 1:
         yield from ((piece, tile) for _, piece, tile in tiles)
         return
     ranges = np.repeat([(at.start, at.stop) for _, at in band], [len(rows) for rows, _ in band], axis=0)
-    ranges, numbers = beside(block.data, ranges), beside(block.data, np.arange(columns.start, columns.stop))
+    ranges, numbers = asarray_like(block.data, ranges), asarray_like(block.data, np.arange(columns.start, columns.stop))
     for at, piece, tile in tiles:
         yield piece, xp.where((ranges[at, :1] <= numbers) & (numbers < ranges[at, 1:]), tile, 0.0)
 
@@ -109,7 +109,7 @@ def _totals(block: Block, labels: Array, points: Array, places: dict[int, slice]
             stripes.append(np.arange(stripe.start, stripe.stop))
             parts.append(sum(piece.column_totals(tile) for piece, tile in _own_tiles(block, band, points, stripe)))
     if parts:
-        np.add.at(sums, np.concatenate(stripes), to_host(joined(parts)))
+        np.add.at(sums, np.concatenate(stripes), to_host(concat(parts)))
     return sums
 
 
@@ -120,13 +120,13 @@ def _distance_sums(block: Block, members: _Members, points: Array, places: dict[
         for band in _bands(block, members, places)
         for _, tile in _own_tiles(block, band, points, slice(band[0][1].start, band[-1][1].stop))
     ]
-    return to_host(joined(parts))
+    return to_host(concat(parts))
 
 
 def _random_keys(block: Block, members: _Members, seed: int) -> HostArray:
     """Return an exponential number over each member's weight. The lowest keys are a draw by weight."""
     weights, keys = None if block.weights is None else to_host(block.weights), []
-    for rows in (cluster[at] for cluster in members.values() for at in strides(len(cluster))):
+    for rows in (cluster[at] for cluster in members.values() for at in slices(len(cluster))):
         keys.append(-np.log(uniform(rows, seed + block.start)) / (1 if weights is None else weights[rows]))
     return np.concatenate(keys)
 
@@ -156,6 +156,6 @@ def _merge(counts: dict[int, int], a: dict[int, _Ranked], b: dict[int, _Ranked])
 
 def _best(parts: list[_Ranked], count: int) -> _Ranked:
     """Return the lowest scores in row order, with the first of equals."""
-    scores, rows = (joined(list(columns)) for columns in zip(*parts, strict=True))
+    scores, rows = (concat(list(columns)) for columns in zip(*parts, strict=True))
     kept = highest(-scores, count)
     return _Ranked(scores[kept], rows[kept])

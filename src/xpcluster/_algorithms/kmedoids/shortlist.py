@@ -11,7 +11,7 @@ from xpcluster._algorithms.kmedoids.fasterpam import fasterpam
 from xpcluster._algorithms.sampling import Sample, sample
 from xpcluster._algorithms.swaps import Swaps
 from xpcluster._data.rows import Rows
-from xpcluster._utils.arrays import HostArray, strides
+from xpcluster._utils.arrays import HostArray, slices
 
 ROWS_PER_MEDOID = 32  # In the small sample.
 WORK = 2e10  # The most for shortlisting, in pairs of rows times (d + 16).
@@ -29,7 +29,7 @@ def swap_with_shortlist(rows: Rows, reference: Sample, medoids: HostArray, rng: 
     rough.start(medoids)
     # The best few for each slot: the small sample's luck would otherwise give one slot the whole list.
     per_slot, found = min(MAX_SHORTLIST, count // 16) / k, []
-    for at in strides(count, rough.width):
+    for at in slices(count, rough.width):
         seen = np.arange(at.start, at.stop) * rows.n // count
         found.append(np.stack([seen, *rough.changes(seen)]))
         if len(found) * rough.width > 2 * per_slot * k or at.stop == count:

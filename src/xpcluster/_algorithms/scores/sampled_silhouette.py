@@ -5,7 +5,7 @@ import numpy as np
 from xpcluster._algorithms.sampling import Sample, uniform
 from xpcluster._algorithms.scores.silhouette import silhouettes
 from xpcluster._data.rows import Rows
-from xpcluster._utils.arrays import HostArray, strides, tally, to_host
+from xpcluster._utils.arrays import HostArray, bincount, slices, to_host
 
 # In pairs of rows times (d + 8). The first is about a quarter of a second on two cores.
 MEAN_WORK, EVERY_ROW_WORK = 1e10, 4e10
@@ -34,7 +34,7 @@ def all_silhouettes(rows: Rows, labels: HostArray, seed: int) -> tuple[HostArray
 
 def _sample_by_cluster(labels: HostArray, size: float, seed: int) -> Sample:
     """Return about `size` rows, and more of any cluster that would have too few. Each weighs the rows it stands for."""
-    chances = np.clip(MIN_PER_CLUSTER / np.maximum(tally(labels), 1), min(size / len(labels), 1), 1)
-    parts = (np.arange(at.start, at.stop) for at in strides(len(labels)))
+    chances = np.clip(MIN_PER_CLUSTER / np.maximum(bincount(labels), 1), min(size / len(labels), 1), 1)
+    parts = (np.arange(at.start, at.stop) for at in slices(len(labels)))
     drawn = np.concatenate([part[uniform(part, seed) <= chances[labels[part]]] for part in parts])
     return Sample(drawn, 1 / chances[labels[drawn]])

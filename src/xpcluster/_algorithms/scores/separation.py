@@ -10,7 +10,7 @@ from xpcluster._data.blocks import Block
 from xpcluster._data.rows import Rows
 from xpcluster._data.rows.base import add
 from xpcluster._kernels.results import OFFSETS, WEIGHT
-from xpcluster._utils.arrays import Array, HostArray, namespace, squared_norms, strides, to_host
+from xpcluster._utils.arrays import Array, HostArray, namespace, slices, squared_norms, to_host
 
 
 class Spreads(NamedTuple):
@@ -26,7 +26,7 @@ def spreads(rows: Rows, labels: HostArray, weights: HostArray | None) -> Spreads
     """Labels are 0 to k - 1. Sums are taken about a member, so they keep their digits far from the origin."""
     k = int(labels.max()) + 1
     members = np.zeros(k, np.int64)
-    for at in strides(rows.n):
+    for at in slices(rows.n):
         counting = np.arange(at.start, at.stop) if weights is None else at.start + np.flatnonzero(weights[at])
         members[labels[counting]] = counting
     anchors = rows.take(members)

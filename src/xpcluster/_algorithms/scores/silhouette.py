@@ -9,7 +9,7 @@ from xpcluster._data.blocks import Block
 from xpcluster._data.rows import Rows
 from xpcluster._data.rows.base import add
 from xpcluster._kernels.results import Labelled
-from xpcluster._utils.arrays import Array, HostArray, beside, joined, namespace, strides, tally
+from xpcluster._utils.arrays import Array, HostArray, asarray_like, bincount, concat, namespace, slices
 
 MIN_STRIPE, MAX_STRIPE = 256, 4096  # The rows that are scored in one pass.
 MAX_MIRRORED = 5_000_000  # Sums that are kept for the rows still to come.
@@ -31,17 +31,17 @@ def silhouettes(
     Labels are 0 to k - 1.
     """
     k, parts = int(labels.max()) + 1, []
-    sizes = tally(labels if references is None else labels[references], weights, k)
+    sizes = bincount(labels if references is None else labels[references], weights, k)
     for stripe, sums in _distance_sums(rows, labels, weights, scored, references, k):
         selves = 1 if weights is None else np.minimum(weights[stripe], 1)
         neighbors = sizes[labels[stripe]] - (selves if references is None else np.isin(stripe, references))
-        xp, own = namespace(sums), beside(sums, np.arange(k)[:, None] == labels[stripe])
-        means = sums / beside(sums, np.where(sizes > 0, sizes, 1.0)[:, None])
-        a = xp.sum(xp.where(own, sums, 0.0), axis=0) / beside(sums, np.where(neighbors > 0, neighbors, 1.0))
-        b = xp.min(xp.where(own | beside(sums, sizes[:, None] == 0), xp.inf, means), axis=0)
-        defined = beside(sums, neighbors > 0) & (xp.maximum(a, b) > 0)  # Other rows score 0.
+        xp, own = namespace(sums), asarray_like(sums, np.arange(k)[:, None] == labels[stripe])
+        means = sums / asarray_like(sums, np.where(sizes > 0, sizes, 1.0)[:, None])
+        a = xp.sum(xp.where(own, sums, 0.0), axis=0) / asarray_like(sums, np.where(neighbors > 0, neighbors, 1.0))
+        b = xp.min(xp.where(own | asarray_like(sums, sizes[:, None] == 0), xp.inf, means), axis=0)
+        defined = asarray_like(sums, neighbors > 0) & (xp.maximum(a, b) > 0)  # Other rows score 0.
         parts.append((b - a) / xp.where(defined, xp.maximum(a, b), xp.inf))
-    return joined(parts)
+    return concat(parts)
 
 
 def _distance_sums(
@@ -64,7 +64,7 @@ def _distance_sums(
         yield from _mirrored_sums(rows, labels, weights, k, width)
         return
     others = Partition(rows, labels) if references is None else Partition(rows.subset(references), labels[references])
-    for at in strides(rows.n if scored is None else len(scored), width):
+    for at in slices(rows.n if scored is None else len(scored), width):
         stripe = np.arange(at.start, at.stop) if scored is None else scored[at]
         yield stripe, others.reduce(_sums, add, k, rows.take(stripe))
 
@@ -74,13 +74,13 @@ def _mirrored_sums(
 ) -> Iterator[tuple[HostArray, Array]]:
     """Yield the same for all rows, from the pairs on one side of the diagonal."""
     partition, later = Partition(rows, labels), rows.asarray(np.zeros((k, rows.n)))
-    for at in strides(rows.n, width):
+    for at in slices(rows.n, width):
         stripe = np.arange(at.start, at.stop)
         mirror = Labelled(rows.asarray(labels[at]), None if weights is None else rows.asarray(weights[at]))
         sums, parts = partition.reduce(_sums_both_ways, _both, k, rows.take(stripe), mirror, at.start)
         yield stripe, later[:, : len(stripe)] + sums
         if at.stop < rows.n:
-            later = later[:, width:] + joined(parts, axis=1)[:, width:]
+            later = later[:, width:] + concat(parts, axis=1)[:, width:]
 
 
 def _sums(block: Block, labels: Array, k: int, points: Array) -> Array:

@@ -11,7 +11,7 @@ from xpcluster._data.rows.budget import Budget
 from xpcluster._kernels.metrics import PRECOMPUTED, Metric
 from xpcluster._kernels.protocol import Kernels
 from xpcluster._kernels.transform import Transform
-from xpcluster._utils.arrays import Array, HostArray, beside, to_host
+from xpcluster._utils.arrays import Array, HostArray, asarray_like, to_host
 
 Result = TypeVar("Result")
 State: TypeAlias = Any  # A value for each block, kept wherever that block is. None before the first scan.
@@ -109,7 +109,7 @@ class Rows(ABC):
 
     def asarray(self, values: Any) -> Array:
         """Return host values as an array that a step can use."""
-        return beside(self.home, values)
+        return asarray_like(self.home, values)
 
     def batch_size(self, values_each: int, lasting: bool = False) -> int:
         """Return how many things of so many numbers each may be held at once: more if they are kept for many passes."""

@@ -25,7 +25,7 @@ from xpcluster._data.rows.stored import as_declared, empty_rows
 from xpcluster._data.rows.streamed import local_rows
 from xpcluster._kernels.protocol import Kernels
 from xpcluster._kernels.transform import Transform
-from xpcluster._utils.arrays import Array, HostArray, beside, take_rows, to_host
+from xpcluster._utils.arrays import Array, HostArray, asarray_like, take_rows, to_host
 
 FAN_IN = 16  # Results are combined on the workers, this many at a time, until no more than this many are left.
 GATHER_BYTES = 32 << 20
@@ -173,7 +173,7 @@ def _scan(
     budget = replace(setting.budget, cache_bytes=setting.budget.cache_bytes * data.shape[0] // n, shortages=[])
     with setting.home_of(data) as home:
         kernels = setting.kernels_for("cupy" if setting.on_cards else "numpy", empty.shape[1])
-        there = partial(_moved, partial(beside, home) if setting.on_cards else _same)
+        there = partial(_moved, partial(asarray_like, home) if setting.on_cards else _same)
         data = data if setting.on_cards else to_host(data)
         rows = local_rows(data, there(weights), kernels, budget, home, transform=setting.transform, first=span.start)
         # The earlier state must stay good, since Dask may run this again.
@@ -207,14 +207,14 @@ def _no_rows(part: HostArray) -> tuple[Any, tuple[int, ...]]:
 
 def _as_states(setting: WorkerSettings, values: HostArray, chunk: Array) -> tuple[None, BlockStates]:
     with setting.home_of(chunk) as home:
-        return None, BlockStates(len(values), beside(home, values))
+        return None, BlockStates(len(values), asarray_like(home, values))
 
 
 def _rows_of(index: HostArray, chunk: Array) -> Array:
     if not compat.is_cupy_array(chunk):
         return take_rows(to_host(chunk), index)
     with chunk.device:
-        return take_rows(chunk, beside(chunk, index))
+        return take_rows(chunk, asarray_like(chunk, index))
 
 
 def _host_rows_of(index: HostArray, chunk: Array) -> HostArray:

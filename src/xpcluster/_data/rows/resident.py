@@ -17,7 +17,7 @@ from xpcluster._kernels.metrics import METRICS, PRECOMPUTED
 from xpcluster._kernels.protocol import Kernels
 from xpcluster._kernels.raw_block import copy_bytes
 from xpcluster._kernels.transform import PLAIN, Transform
-from xpcluster._utils.arrays import Array, HostArray, beside, namespace, take_rows
+from xpcluster._utils.arrays import Array, HostArray, asarray_like, namespace, take_rows
 
 ROW_BYTES = 32  # What a step may allocate for each row of its block: labels, distances, lists of rows.
 MAX_BLOCK_ROWS = 1 << 28  # Kernels number the rows of a block, twice over, in int32.
@@ -107,7 +107,7 @@ class ResidentRows(Rows):
             size = self.n**2 * self._row_bytes // self.d
             if self.index is None or size > room:
                 return self
-            index = beside(self.data, self.index)
+            index = asarray_like(self.data, self.index)
             return self._holding(self._bring(self.data[index[:, None], index[None, :]]), size)
         first = self._block(slice(0, 1), self._gather(np.zeros(1, np.int64)))
         entry = self.xp.finfo(first.distance_type).bits // 8
@@ -155,7 +155,7 @@ class ResidentRows(Rows):
         return rows
 
     def _gather(self, index: HostArray) -> Array:
-        return take_rows(self.data, beside(self.data, index))
+        return take_rows(self.data, asarray_like(self.data, index))
 
     @property
     def _block_rows(self) -> int:

@@ -6,7 +6,7 @@ import array_api_compat as compat
 import numpy as np
 
 from xpcluster._kernels.results import Assignment
-from xpcluster._utils.arrays import Array, joined, namespace, to_host
+from xpcluster._utils.arrays import Array, concat, namespace, to_host
 
 
 class BlockStates:
@@ -52,7 +52,7 @@ class BlockStates:
         if self._whole is not None:
             return self._whole
         states = (self._kept[start][1] for start in sorted(self._kept))
-        return joined([state.labels if isinstance(state, Assignment) else state for state in states])
+        return concat([state.labels if isinstance(state, Assignment) else state for state in states])
 
     def drop_caches(self) -> None:
         self._kept = {start: (end, _part(state, slice(None))) for start, (end, state) in self._kept.items()}

@@ -71,7 +71,7 @@ class Emitter:
         return [self.builder.gep(data, [self.builder.zext(lane, cgutils.intp_t)]) for lane in lanes]
 
     def parts(self, kind: Any, array: Any) -> Any:
-        """An array's fields: `data`, `shape`, `strides` and so on."""
+        """An array's fields: `data`, `shape`, `slices` and so on."""
         return self.context.make_array(kind)(self.context, self.builder, array)
 
     def array_at(self, address: Any, length: Any, dtype: Any) -> Any:

@@ -13,7 +13,7 @@ from xpcluster._kernels.cuda.row_reader import row_tiles, source_of
 from xpcluster._kernels.frame import frame_of
 from xpcluster._kernels.raw_block import RawBlock, copy_bytes, padded_width
 from xpcluster._kernels.results import Assignment
-from xpcluster._utils.arrays import Array, beside
+from xpcluster._utils.arrays import Array, asarray_like
 
 DIRECT_WIDTH = 4
 DIRECT_ROWS = 1024
@@ -57,7 +57,7 @@ def _new_cache(block: RawBlock, centers: Array) -> Cache:
     # A power of two multiplies exactly. The origin is rounded first, so that rows and centres get the same one.
     limits = np.finfo(block.float_type)
     zoom = 2.0 ** min(max(math.frexp(RADIUS / radius)[1], limits.minexp), limits.maxexp - 1)
-    frame = beside(
+    frame = asarray_like(
         centers, np.append(np.clip(origin, limits.min, limits.max).astype(block.float_type).astype(float), zoom)
     )
     return Cache(frame, _empty(block.xp, *centers.shape), block.xp.zeros(2, dtype=np.float32))

@@ -12,7 +12,7 @@ import triton.language as tl
 from xpcluster._kernels import transform
 from xpcluster._kernels.cuda.launch import power_of_two
 from xpcluster._kernels.raw_block import RawBlock
-from xpcluster._utils.arrays import Array, beside
+from xpcluster._utils.arrays import Array, asarray_like
 
 NO_LENGTH = tl.constexpr(transform.NO_LENGTH)
 
@@ -35,7 +35,7 @@ def source_of(block: RawBlock) -> tuple[DeviceRows, dict[str, int]]:
     data = data.view(np.uint8) if data.dtype == np.bool_ else data
     affine = data
     if where.shift is not None and where.scale is not None:
-        affine = beside(data, np.concatenate([where.shift, where.scale]))
+        affine = asarray_like(data, np.concatenate([where.shift, where.scale]))
     return DeviceRows(data, affine, *strides_of(data)), {"D": block.width, "FORM": form_of(block)}
 
 

@@ -2,7 +2,7 @@
 
 from xpcluster._kernels.raw_block import RawBlock
 from xpcluster._kernels.results import NearestTwo
-from xpcluster._utils.arrays import Array, astype, namespace, positions, squared_norms
+from xpcluster._utils.arrays import Array, astype, namespace, row_numbers_of, squared_norms
 
 
 def magnitudes(block: RawBlock) -> tuple[float, float]:
@@ -23,5 +23,5 @@ def own_distances(block: RawBlock, centers: Array, labels: Array) -> Array:
 def nearest_two(distances: Array) -> NearestTwo:
     xp = namespace(distances)
     labels = xp.argmin(distances, axis=1)
-    others = xp.where(positions(distances[0, :]) == labels[:, None], xp.inf, distances)
+    others = xp.where(row_numbers_of(distances[0, :]) == labels[:, None], xp.inf, distances)
     return NearestTwo(xp.astype(labels, xp.int32), xp.min(distances, axis=1), xp.min(others, axis=1))

@@ -7,7 +7,7 @@ import numpy as np
 from xpcluster._kernels.metrics import ABSOLUTE, CANCELLED, GREATEST, MIN_SQUARE, SQUARE, UNEQUAL
 from xpcluster._kernels.portable.products import pair_squares, product_type
 from xpcluster._kernels.raw_block import RawBlock
-from xpcluster._utils.arrays import Array, astype, joined, namespace, replaced, squared_norms, symmetrized
+from xpcluster._utils.arrays import Array, astype, concat, namespace, squared_norms, symmetrized, with_values
 
 MIN_PRODUCT_WIDTH = 5  # With fewer features, the differences are no larger than a product's temporaries.
 PAIR_BYTES = 64
@@ -24,7 +24,7 @@ def distances(block: RawBlock, points: Array) -> Array:
         pieces = block.pieces(32 * (m + 1) * (d + 1))
         sums = (_combine(xp, piece.points()[:, None, :] - points[None, :, :], metric.term) for _, piece in pieces)
     finished = (xp.sqrt(part) if metric.root else part if metric.factor == 1 else part * metric.factor for part in sums)
-    return joined([astype(part, block.distance_type) for part in finished])
+    return concat([astype(part, block.distance_type) for part in finished])
 
 
 def distance_matrix(block: RawBlock) -> Array:
@@ -61,7 +61,7 @@ def _by_product(block: RawBlock, points: Array) -> Array:
     squares = astype(squares, block.distance_type) if squares.dtype == xp.float32 else squares
     if index.shape[0]:
         exact = pair_squares(rows, index // m, points, index % m, block.scratch)
-        squares = replaced(squares, cancelled, index, astype(exact, squares.dtype))
+        squares = with_values(squares, cancelled, index, astype(exact, squares.dtype))
     return xp.reshape(squares, (len(block), m))
 
 

@@ -4,7 +4,7 @@ import array_api_compat as compat
 
 from xpcluster._kernels.raw_block import RawBlock
 from xpcluster._kernels.results import Brackets, Histogram
-from xpcluster._utils.arrays import Array, positions
+from xpcluster._utils.arrays import Array, row_numbers_of
 
 
 def group_histogram(block: RawBlock, labels: Array, counts: Array | None, brackets: Brackets, bins: int) -> Histogram:
@@ -18,7 +18,7 @@ def group_histogram(block: RawBlock, labels: Array, counts: Array | None, bracke
         times = xp.ones_like(groups) if counts is None else counts[at]
         inside = (low <= values) & (values <= high) & (times > 0)[:, None]
         places = xp.minimum(xp.maximum((xp.where(inside, values, origin) - origin) * zoom, 0.0), bins - 1.0)
-        cells = (groups[:, None] * d + positions(values[0, :])) * bins + xp.astype(places, xp.int64)
+        cells = (groups[:, None] * d + row_numbers_of(values[0, :])) * bins + xp.astype(places, xp.int64)
         cells, values, times = cells[inside], values[inside], xp.broadcast_to(times[:, None], inside.shape)[inside]
         if not cells.shape[0]:
             continue

@@ -4,7 +4,7 @@ from xpcluster._kernels.frame import frame_of
 from xpcluster._kernels.portable.products import pair_squares, product_type
 from xpcluster._kernels.raw_block import RawBlock
 from xpcluster._kernels.results import Assignment
-from xpcluster._utils.arrays import Array, beside, namespace, replaced, squared_norms
+from xpcluster._utils.arrays import Array, asarray_like, namespace, squared_norms, with_values
 
 BOX = 2.0**40  # In radii. Clamping to a box lengthens no distance, and keeps float32 squares finite.
 PAIR_BYTES = 64  # Temporaries for each pair of a row and a centre, when all are close calls.
@@ -15,12 +15,14 @@ def nearest(block: RawBlock, centers: Array, previous: Assignment | None = None)
     xp, (k, d) = block.xp, centers.shape
     if (cache := previous and previous.cache) is None:
         origin, radius = frame_of(block, centers)
-        cache = beside(centers, origin), 1 / radius
+        cache = asarray_like(centers, origin), 1 / radius
     origin, zoom = cache
     dtype = product_type(block)
 
     def framed(points: Array) -> Array:
-        scaled = xp.minimum(xp.maximum(points - origin, beside(origin, -BOX / zoom)), beside(origin, BOX / zoom))
+        scaled = xp.minimum(
+            xp.maximum(points - origin, asarray_like(origin, -BOX / zoom)), asarray_like(origin, BOX / zoom)
+        )
         return xp.astype(scaled * zoom, dtype, copy=False)
 
     # Rounding x and c, their product and the sums below change |x - c|² by less than error * (|x|² + |c|²).
@@ -35,7 +37,7 @@ def nearest(block: RawBlock, centers: Array, previous: Assignment | None = None)
         labels = xp.argmin(floors, axis=1)
         # No centre whose floor is beyond the true distance to the favourite can be the nearest.
         reach = xp.minimum(
-            xp.sqrt(squared_norms(points - xp.take(centers, labels, axis=0))), beside(origin, 1e18 / zoom)
+            xp.sqrt(squared_norms(points - xp.take(centers, labels, axis=0))), asarray_like(origin, 1e18 / zoom)
         )
         ceiling = xp.astype((reach * zoom) ** 2 * (1 + error) + 1e-30, dtype) - squared_norms(rows) * (1 - error)
         rivals = floors <= ceiling[:, None]
@@ -43,7 +45,7 @@ def nearest(block: RawBlock, centers: Array, previous: Assignment | None = None)
         (unsure,) = xp.nonzero(close)
         if unsure.shape[0]:
             decided = _decide(xp.take(points, unsure, axis=0), centers, xp.take(rivals, unsure, axis=0), block.scratch)
-            labels = replaced(labels, close, unsure, decided)
+            labels = with_values(labels, close, unsure, decided)
         return xp.astype(labels, xp.int32)
 
     pieces = block.pieces(PAIR_BYTES * k + 48 * d)
@@ -54,5 +56,5 @@ def _decide(points: Array, centers: Array, rivals: Array, scratch: int) -> Array
     xp = namespace(points)
     rows, columns = xp.nonzero(rivals)
     squares, flat = pair_squares(points, rows, centers, columns, scratch), xp.reshape(rivals, (-1,))
-    table = replaced(xp.full_like(flat, xp.inf, dtype=xp.float64), flat, rows * rivals.shape[1] + columns, squares)
+    table = with_values(xp.full_like(flat, xp.inf, dtype=xp.float64), flat, rows * rivals.shape[1] + columns, squares)
     return xp.argmin(xp.reshape(table, rivals.shape), axis=1)

@@ -6,7 +6,7 @@ from typing import Any
 import array_api_compat as compat
 
 from xpcluster._kernels.raw_block import RawBlock
-from xpcluster._utils.arrays import Array, joined, namespace, squared_norms, strides
+from xpcluster._utils.arrays import Array, concat, namespace, slices, squared_norms
 
 
 def product_type(block: RawBlock) -> Any:
@@ -17,6 +17,6 @@ def product_type(block: RawBlock) -> Any:
 
 def pair_squares(rows: Array, row_index: Array, points: Array, point_index: Array, scratch: int) -> Array:
     """Return the squared distance between each listed row and the point that is listed with it."""
-    xp, parts = namespace(rows), strides(row_index.shape[0], max(1, scratch // (128 * rows.shape[1])))
+    xp, parts = namespace(rows), slices(row_index.shape[0], max(1, scratch // (128 * rows.shape[1])))
     differences = (xp.take(rows, row_index[at], axis=0) - xp.take(points, point_index[at], axis=0) for at in parts)
-    return joined([squared_norms(part) for part in differences])
+    return concat([squared_norms(part) for part in differences])

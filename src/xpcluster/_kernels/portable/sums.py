@@ -10,7 +10,7 @@ import array_api_compat as compat
 
 from xpcluster._kernels.raw_block import RawBlock
 from xpcluster._kernels.results import OFFSETS, NearestTwo
-from xpcluster._utils.arrays import Array, column_sums, namespace, positions, squared_norms, strides
+from xpcluster._utils.arrays import Array, column_sums, namespace, row_numbers_of, slices, squared_norms
 
 SMALL = 1 << 12  # So few entries are not worth cutting up.
 
@@ -20,7 +20,7 @@ def group_sum(block: RawBlock, anchors: Array, labels: Array, previous: Array | 
     table = xp.zeros((k, OFFSETS + d), dtype=xp.float64, device=compat.device(anchors))
     for at, piece in block.pieces(128 * (OFFSETS + d)):
         if previous is None:
-            rows, groups = positions(labels[at]), labels[at]
+            rows, groups = row_numbers_of(labels[at]), labels[at]
             signs = xp.ones_like(rows, dtype=xp.float64)
         else:
             (moved,) = xp.nonzero(labels[at] != previous[at])
@@ -57,7 +57,7 @@ def swap_deltas(distances: Array, two: NearestTwo, weights: Array | None, k: int
 def _sorted_columns(matrix: Array, order: Array) -> Iterator[Array]:
     """Yield some columns at a time in float64, so that temporaries come to about the matrix's own size."""
     xp, (n, m) = namespace(matrix), matrix.shape
-    for at in strides(m, max(m // 8, SMALL // n, 1)):
+    for at in slices(m, max(m // 8, SMALL // n, 1)):
         yield xp.astype(xp.take(matrix[:, at], order, axis=0), xp.float64)
 
 
@@ -76,7 +76,7 @@ def _sum_runs(terms: Array, groups: Array, k: int) -> Array:
     every = xp.arange(k, dtype=groups.dtype, device=compat.device(groups))
     starts = xp.searchsorted(groups, every)
     lengths = xp.searchsorted(groups, every, side="right") - starts
-    ranks, left = positions(groups) - xp.take(starts, groups), xp.take(lengths, groups)
+    ranks, left = row_numbers_of(groups) - xp.take(starts, groups), xp.take(lengths, groups)
     for _ in range((int(xp.max(lengths)) - 1).bit_length()):
         (even,) = xp.nonzero(ranks % 2 == 0)
         ranks, left, groups = (xp.take(array, even) for array in (ranks, left, groups))

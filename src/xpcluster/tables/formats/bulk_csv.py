@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from xpcluster._utils.arrays import HostArray, strides
+from xpcluster._utils.arrays import HostArray, slices
 from xpcluster.tables.cells import words
 from xpcluster.tables.cells.cell_block import CellBlock
 from xpcluster.tables.formats.decoding import Bytes, Decoded
@@ -81,7 +81,7 @@ def _parse(
 def _take_lines(data: Bytes, firsts: HostArray, counts: HostArray) -> bytes:
     """Return runs of lines, given the number of each run's first line and how many it has."""
     codes = np.frombuffer(data, np.uint8)
-    ends = (np.flatnonzero(codes[at] == ord("\n")) + at.start + 1 for at in strides(len(codes), CHUNK_BYTES))
+    ends = (np.flatnonzero(codes[at] == ord("\n")) + at.start + 1 for at in slices(len(codes), CHUNK_BYTES))
     offsets = np.concatenate([[0], *ends, [len(codes)]])
     starts, stops = offsets[firsts - 1], offsets[firsts - 1 + counts]
     return b"".join(data[start:stop] for start, stop in zip(starts, stops, strict=True))
