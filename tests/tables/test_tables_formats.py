@@ -23,6 +23,8 @@ from xpcluster import KMeans
 from xpcluster._utils.text import Refusal
 from xpcluster.tables import read_table
 from xpcluster.tables.formats import spreadsheet_size
+from xpcluster.tables.formats.bulk_csv import read_bulk
+from xpcluster.tables.formats.decoding import Decoded
 
 LONG = np.random.default_rng(3).integers(1000, 9000, (30_000, 3)) / 8
 LONG_LINES = ["id,a,b,c", *(f"r{at},{a},{b},{c}" for at, (a, b, c) in enumerate(LONG.tolist()))]
@@ -313,3 +315,8 @@ def test_a_row_of_an_array_with_no_value_is_skipped_and_not_made_up(tmp_path):
     np.save(tmp_path / "a.npy", [[1, 2], [np.nan, np.nan], [3, np.nan], [5, 8]])
     table = read_table(tmp_path / "a.npy", fill="mean")
     assert (table.X.tolist(), skipped(table), table.filled) == ([[1, 2], [3, 5], [5, 8]], [2], 1)
+
+
+def test_rows_that_end_early_are_still_parsed_in_bulk(tmp_path):
+    block = read_bulk(Decoded(b"a,b,note\n1,2\n3,4,late\n", tmp_path), ",", 3, 2, [0, 1], ".")
+    assert [block.numbers[0].to_list(), block.texts[2].to_list()] == [[1, 3], [None, "late"]]

@@ -1,9 +1,11 @@
 """Parse the rows of a well-formed text file with polars, at its full speed."""
 
+import inspect
 import re
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,6 +18,8 @@ from xpcluster.tables.formats.decoding import Bytes, Decoded
 LONG_ROWS = 20_000  # In a longer table, a column of text is too costly to keep only for cells such as NA.
 CHUNK_BYTES = 1 << 18  # Stays in the cache.
 LONE_RETURN = re.compile(rb"\r[^\n]")
+# Rows may end early. polars 1 allows that by itself, and has no such option.
+SHORT_ROWS: dict[str, Any] = dict.fromkeys({"missing_columns"} & {*inspect.signature(pl.read_csv).parameters}, "insert")
 
 
 def read_bulk(
@@ -70,8 +74,8 @@ def _parse(
                 schema=schema,
                 ignore_errors=bool(plain),
                 decimal_comma=commas and bool(plain),
-                missing_columns="insert",
                 glob=False,
+                **SHORT_ROWS,
             )
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
             return None
