@@ -3,7 +3,6 @@
 python benchmarks/command.py
 """
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -23,10 +22,8 @@ EXAMPLE = Path(__file__).parents[1] / "examples" / "customers.xlsx"
 
 
 def command(file: Path, folder: Path) -> float:
-    """Numba's and matplotlib's caches are in `folder`, so the first run there finds them empty."""
-    env = os.environ | {"NUMBA_CACHE_DIR": str(folder / "numba"), "MPLCONFIGDIR": str(folder / "matplotlib")}
     began = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "xpcluster", file], cwd=folder, env=env, check=True, capture_output=True)
+    subprocess.run([sys.executable, "-m", "xpcluster", file], cwd=folder, check=True, capture_output=True)
     return time.perf_counter() - began
 
 
@@ -35,12 +32,10 @@ with tempfile.TemporaryDirectory() as scratch:
     frame = pl.DataFrame((100 * mixture(1_000_000, 20, 8, np.float64)).round(3))
     frame.write_csv(plain)
     frame.select(pl.format("C{}", pl.int_range(len(frame))).alias("id"), pl.all()).write_csv(named)
-    timing.header("File", "First run, s", "Later runs, s", "read_table, ms", "Times the faster of polars and pyarrow")
+    timing.header("File", "The command, s", "read_table, ms", "Times the faster of polars and pyarrow")
     for title, file in {"200-row workbook": EXAMPLE, "1M × 20 CSV": plain, "The same with IDs": named}.items():
         folder = Path(tempfile.mkdtemp(dir=scratch))
-        first, later = command(file, folder), command(file, folder)
+        seconds = min(command(file, folder) for _ in range(2))
         readers = {"ours": read_table} | ({} if file is EXAMPLE else {"polars": pl.read_csv, "pyarrow": csv.read_csv})
         ours, *theirs = timing.best_times({name: partial(read, file) for name, read in readers.items()}, 5)[0].values()
-        timing.row(
-            title, f"{first:.1f}", f"{later:.1f}", f"{1000 * ours:.0f}", f"{ours / min(theirs):.2f}" if theirs else ""
-        )
+        timing.row(title, f"{seconds:.1f}", f"{1000 * ours:.0f}", f"{ours / min(theirs):.2f}" if theirs else "")

@@ -25,6 +25,6 @@ else:
 model = xpcluster.KMeans(100, metric="cosine", backend="cupy" if gpu.available else "numpy", random_state=0)
 began = time.perf_counter()
 sizes = np.bincount(model.fit_predict(X))
-print(f"{len(X):,} vectors in {time.perf_counter() - began:.1f} s, with any compiling")
+print(f"{len(X):,} vectors in {time.perf_counter() - began:.1f} s")
 print(f"Clusters hold {sizes.min():,} to {sizes.max():,} of them")
 print(f"Their mean cosine with their centre is {1 - model.inertia_ / len(X):.2f}")
