@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from xpcluster._utils.arrays import HostArray
+from xpcluster._utils.arrays import HostArray, row_slices
 from xpcluster._utils.text import Refusal
 from xpcluster.tables.cells import words
 from xpcluster.tables.cells.cell_block import CellBlock
@@ -18,6 +19,7 @@ from xpcluster.tables.columns.decimal_marks import count_marks, more_common
 from xpcluster.tables.read_options import quoted
 
 BATCH_CELLS = 1 << 20  # Texts read in one call: a whole wide table, or one column of a long one.
+MAX_STRIP_WIDTH = 512  # Each column of a strip costs a call, so wider tables get no shorter strips.
 MAX_UNIT_FACTOR = 3  # A rare "500 g" among bare numbers is believed if it is within this factor of their range.
 
 
@@ -54,10 +56,7 @@ def read_matrix(
             if parsed.unit.any() and _unify_units(values, parsed.unit):
                 percents.append(j)
             numbers[j] = values
-    matrix = _as_rows([numbers.get(j) for j in columns], len(block))
-    missing = np.flatnonzero(~np.isfinite(matrix))
-    matrix.flat[missing] = np.nan
-    return FeatureMatrix(matrix, np.unique(missing // len(columns)), percents, commas, ambiguous)
+    return FeatureMatrix(*_as_rows([numbers.get(j) for j in columns], len(block)), percents, commas, ambiguous)
 
 
 def missing_cells(values: HostArray, rows: HostArray) -> tuple[HostArray, HostArray]:
@@ -136,9 +135,18 @@ def _unify_units(values: HostArray, unit: HostArray) -> bool:
     return False
 
 
-def _as_rows(columns: list[pl.Series | HostArray | None], height: int) -> HostArray:
-    """Return the columns side by side, with NaN for one that is None."""
-    if not columns:
-        return np.empty((height, 0))
+def _as_rows(columns: list[pl.Series | HostArray | None], height: int) -> tuple[HostArray, HostArray]:
+    """Return the columns side by side, with NaN for None and for infinities, and the rows that have a NaN."""
+    values = np.empty((height, len(columns)))
+    if not values.size:
+        return values, np.empty(0, np.intp)
     frame = pl.DataFrame({str(j): np.full(height, np.nan) if part is None else part for j, part in enumerate(columns)})
-    return frame.cast(pl.Float64).to_numpy(order="c", writable=True)
+
+    def copy(at: slice) -> HostArray:
+        values[at] = frame[at].cast(pl.Float64).to_numpy()
+        missing = np.flatnonzero(~np.isfinite(values[at]))
+        values[at].flat[missing] = np.nan
+        return np.unique(at.start + missing // len(columns))
+
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:  # A long file takes a tenth less than by one `to_numpy`.
+        return values, np.concatenate(list(pool.map(copy, row_slices(height, min(len(columns), MAX_STRIP_WIDTH)))))
