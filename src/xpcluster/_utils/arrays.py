@@ -81,6 +81,8 @@ def _exact_cast(source: str) -> Any:
 
 def asarray_like(array: Array, values: Any) -> Array:
     """Host values in the library and on the device of `array`."""
+    if isinstance(array, np.ndarray):
+        return np.asarray(values)
     return namespace(array).asarray(values, device=compat.device(array))
 
 
@@ -91,9 +93,9 @@ def row_numbers_of(array: Array) -> Array:
 
 
 def take_rows(array: Array, index: Array) -> Array:
-    # NumPy's `take` first copies the whole of an array that is not in C order.
-    if isinstance(array, np.ndarray) and not array.flags.c_contiguous:
-        return array[index]
+    """Return the rows of `index`."""
+    if isinstance(array, np.ndarray):  # NumPy's `take` first copies the whole of an array that is not in C order.
+        return array.take(index, axis=0) if array.flags.c_contiguous else array[index]
     return namespace(array).take(array, index, axis=0)
 
 

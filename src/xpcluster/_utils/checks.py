@@ -13,7 +13,7 @@ _INSIDE = os.path.dirname(os.path.dirname(__file__)) + os.sep, contextlib.__file
 
 
 def whole_number(name: str, value: object, least: int = 1) -> int:
-    if not isinstance(value, numbers.Integral) or isinstance(value, bool):
+    if not isinstance(value, (int, numbers.Integral)) or isinstance(value, bool):
         raise TypeError(f"{name} must be a whole number, not {value!r}")
     if int(value) < least:
         raise ValueError(f"{name} must be at least {least}, not {value}")
@@ -21,7 +21,7 @@ def whole_number(name: str, value: object, least: int = 1) -> int:
 
 
 def non_negative(name: str, value: object) -> float:
-    if not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:
+    if not isinstance(value, (float, numbers.Real)) or not 0 <= float(value) < math.inf:
         raise ValueError(f"{name} must be a finite number, 0 or more, not {value!r}")
     return float(value)
 

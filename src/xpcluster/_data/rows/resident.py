@@ -72,7 +72,12 @@ class ResidentRows(Rows):
     def collect(self, state: State) -> Array:
         return state.collect()
 
+    def total(self, function: Callable[..., Result], *shared: Any) -> Result:
+        return super().total(function, *shared) if self._only_block is None else function(self._only_block, *shared)
+
     def map(self, function: Callable[..., Array], *shared: Any) -> Array:
+        if self._only_block is not None:
+            return function(self._only_block, *shared)
         states = self.scan(keep, ignore, self._new_states(for_results=True), function, *shared)[1]
         return states.collect()
 
