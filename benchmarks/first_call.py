@@ -72,7 +72,7 @@ with tempfile.TemporaryDirectory() as name:
     for title, command in {
         "Import, and fit 150 × 4": ("python", "-c", FIRST_FIT.format("xpcluster")),
         "The same with scikit-learn": ("python", "-c", FIRST_FIT.format("sklearn.cluster")),
-        "A dozen calls on 100,000 × 32, in six types and layouts": ("python", "-c", DOZEN_CALLS),
+        "A dozen calls, most on 100,000 × 32, in five types and layouts": ("python", "-c", DOZEN_CALLS),
         "`xpcluster customers.xlsx`": ("xpcluster", "customers.xlsx"),
     }.items():
         times = [as_new_user(programs / command[0], *command[1:], scratch=scratch) for _ in range(REPEATS)]
