@@ -71,9 +71,9 @@ def test_one_number_in_a_table_of_text_is_not_where_the_records_begin(tmp_path):
     assert len(read_rows(tmp_path, rows, text=True).X) == 24
 
 
-def test_signatures_below_a_table_are_a_note(tmp_path):
+def test_signatures_below_a_table_are_no_record(tmp_path):
     table = read_rows(tmp_path, [HEADER, *BODY, ["Made by: Li", "Checked by: Wang", "Approved by: Zhao"]])
-    assert [reason.en[:6] for _, reason in table.skipped] == ["a note"]
+    assert [reason.en[:14] for _, reason in table.skipped] == ["has no numbers"]
 
 
 def test_a_last_pair_of_max_and_min_are_no_records(tmp_path):

@@ -20,7 +20,9 @@ from xpcluster.tables.read_options import quoted
 
 BATCH_CELLS = 1 << 20  # Texts read in one call: a whole wide table, or one column of a long one.
 MAX_STRIP_WIDTH = 512  # Each column of a strip costs a call, so wider tables get no shorter strips.
-MAX_UNIT_FACTOR = 3  # A rare "500 g" among bare numbers is believed if it is within this factor of their range.
+MAX_FACTOR = 3  # A rare "500 g" among bare numbers, or 7.01 among 7,01, is believed within this factor of their range.
+MAX_SCALE_STEPS = 10  # Of a rating scale, such as 0 to 10.
+LABELLED = r"^\D*?([-+]?\d{1,2})\D*$"  # "5 = agree", "Awful -3"
 
 
 class FeatureMatrix(NamedTuple):
@@ -44,7 +46,7 @@ def read_matrix(
         parts = [part.reshape(len(batch), -1) for part in parse_numbers(stacked)]
         for j, parsed in zip(batch, map(ParsedNumbers, *parts), strict=True):
             mark = marks[j] or more_common(*map(int, count_marks(parsed)))
-            values = parsed.comma if mark == "," else parsed.point
+            values, other = (parsed.comma, parsed.point) if mark == "," else (parsed.point, parsed.comma)
             if mark is None:
                 ambiguous.append((j, np.flatnonzero((parsed.point < parsed.comma) | (parsed.point > parsed.comma))))
             commas |= mark == "," and bool((values != parsed.point)[~np.isnan(values)].any())
@@ -52,6 +54,8 @@ def read_matrix(
                 values = np.where(np.isnan(values), block.numbers[j].to_numpy(), values)
             if np.isnan(values).all():
                 values = _parse_booleans(block.texts[j])
+            elif (unread := np.isnan(values) & block.texts[j].is_not_null().to_numpy()).any():
+                values = _read_by_context(values, np.flatnonzero(unread), block.texts[j], other)
             _drop_repeated_multiplier(values, parsed.power, names[j])
             if parsed.unit.any() and _unify_units(values, parsed.unit):
                 percents.append(j)
@@ -106,6 +110,35 @@ def _parse_booleans(texts: pl.Series) -> HostArray:
     return tidy.replace_strict(codes, default=None, return_dtype=pl.Float64).to_numpy(writable=True)
 
 
+def _read_by_context(values: HostArray, unread: HostArray, texts: pl.Series, other_mark: HostArray) -> HostArray:
+    """Return the values with those `unread` cells whose meaning the rest of the column shows.
+
+    Those are numbers with the other decimal mark, and the ends of a rating scale that have a word beside their number.
+    """
+    known, values = values[np.isfinite(values)], values.copy()
+    if not len(known):
+        return values
+    values[unread] = np.where(_like(other_mark[unread], known), other_mark[unread], np.nan)
+    if np.ptp(known) <= MAX_SCALE_STEPS and not (known % 1).any():
+        cells = texts.gather(unread)
+        numbers = cells.str.extract(LABELLED).cast(pl.Float64, strict=False).to_numpy()
+        at_end = np.isin(numbers, [known.min() - 1, known.min(), known.max(), known.max() + 1])
+        labelled = at_end & cells.str.contains(r"\p{L}{3}|\p{Han}").to_numpy() & ~_is_no_number(cells)
+        values[unread[labelled]] = numbers[labelled]
+    return values
+
+
+def _is_no_number(cells: pl.Series) -> HostArray:
+    """Return which cells say that there is no value, as #DIV/0! does."""
+    return cells.str.strip_chars().str.contains(f"(?i)^{words.NO_NUMBER}$").to_numpy()
+
+
+def _like(values: HostArray, known: HostArray) -> HostArray:
+    """Return which values are of much the same size as the known ones."""
+    sizes = np.abs(known)
+    return np.asarray((np.abs(values) >= sizes.min() / MAX_FACTOR) & (np.abs(values) <= sizes.max() * MAX_FACTOR))
+
+
 def _drop_repeated_multiplier(values: HostArray, power: HostArray, name: str) -> None:
     """Remove a multiplier that the header has too: under 金额（万元）, 3万 means 3."""
     if power.any() and (found := re.search(r"[(（/]\s*([百千]?万|亿|千(?=元))", name)):
@@ -129,9 +162,7 @@ def _unify_units(values: HostArray, unit: HostArray) -> bool:
             return not rare
         return True
     if rare:
-        sizes = np.abs(values)
-        low, high = sizes[bare].min() / MAX_UNIT_FACTOR, sizes[bare].max() * MAX_UNIT_FACTOR
-        values[marked & ((sizes < low) | (sizes > high))] = np.nan
+        values[marked & ~_like(values, values[bare])] = np.nan
     return False
 
 

@@ -81,7 +81,9 @@ def number_role(name: str, values: HostArray, texts: list[str], distinct: int, l
         return Role.NUMBER if words.AMOUNT_NAME.search(name) else Role.CONTACT
     if words.COUNTER_NAME.fullmatch(name):
         return Role.COUNTER
-    if words.ID_NAME.search(name) and not re.search(r"\b(of|per) ", name):  # Not "lines of code".
+    # "lines of code" is a count. So is "home nr" if its values repeat and include 0, which numbers nothing.
+    counted = re.search(r"\b(of|per) ", name) or (low == 0 and not varied and re.search(" (no|nr|#)$", name))
+    if words.ID_NAME.search(name) and not counted:
         return Role.CODE
     if _are_dates(name, values):
         return Role.DATE

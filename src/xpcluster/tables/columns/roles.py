@@ -31,9 +31,9 @@ def find_roles(
     """Return the columns' roles, from a sample of the `rows`. `labels` has "" for a column with no name."""
     count = min(len(rows), max(MIN_SAMPLE_ROWS, min(SAMPLE_ROWS, SAMPLE_CELLS // max(1, block.width))))
     # A run from the top, in which a counter shows, and the rest spread evenly.
-    places = np.union1d(np.arange(count // 4), np.linspace(0, len(rows) - 1, count).round().astype(np.intp))
+    places = np.union1d(np.arange(count // 4), spread := np.linspace(0, len(rows) - 1, count).round().astype(np.intp))
     types = classify_cells(block.take(rows[places]))
-    types = types.take(_likely_records(types))
+    types, even = types.take(likely := _likely_records(types)), np.isin(places[likely], spread)
     values, names = types.values, [words.normalize_words(label) for label in labels]
     numbers, entries = types.number.sum(axis=0), (types.number | types.word).sum(axis=0)
     numeric = (numbers > 0) & (numbers >= NUMERIC_SHARE * entries)
@@ -57,8 +57,8 @@ def find_roles(
             distinct = len(set(types.texts[types.filled[:, j], j].tolist()))
             role = text_role(name, texts, int(types.date[:, j].sum()), int(numbers[j]), len(values))
         # "None" is no number, but it is a category.
-        present = types.filled[:, j].sum() if role in (Role.CATEGORY, Role.BOOLEAN) else entries[j]
-        if 2 * present < len(values) and role not in (Role.EMPTY, Role.FREE_TEXT):
+        present = types.filled[:, j] if role in (Role.CATEGORY, Role.BOOLEAN) else types.number[:, j] | types.word[:, j]
+        if 2 * present[even].sum() < even.sum() and role not in (Role.EMPTY, Role.FREE_TEXT):
             role = Role.SPARSE
         elif distinct == 1 < len(values) and role in (Role.NUMBER, Role.CATEGORY, Role.BOOLEAN):
             role = role if count < len(rows) and _varies(block, rows, j) else Role.CONSTANT

@@ -19,6 +19,7 @@ SAMPLE_BYTES = 1 << 17
 class Decoded(NamedTuple):
     data: Bytes
     path: Path  # Of the file that `data` maps, if it is mapped.
+    encoding: str = "utf-8"  # The file's own.
 
 
 def decode(path: Path, encoding: str | None) -> Decoded:
@@ -36,7 +37,7 @@ def decode(path: Path, encoding: str | None) -> Decoded:
     try:
         if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
             return Decoded(data, path)
-        return Decoded(str(data, encoding).encode(), path)
+        return Decoded(str(data, encoding).encode(), path, encoding)
     except LookupError:
         raise Refusal(
             f'"{encoding}" (--encoding) is no known encoding', f"无法识别编码“{encoding}”（--encoding）"

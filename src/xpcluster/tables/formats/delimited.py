@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
+from xpcluster._utils.text import Text
 from xpcluster.tables.cells.cell_block import HEAD_ROWS, CellBlock, CellSource, Row, block_of, head_of
 from xpcluster.tables.formats import pasted
 from xpcluster.tables.formats.bulk_csv import read_bulk
@@ -31,6 +32,9 @@ class Delimited(CellSource):
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self._file = decode(path, options.encoding)
+        if options.encoding is None and (encoding := self._file.encoding) != "utf-8":
+            en = f"The text was read as {encoding}; if names look wrong, --encoding gives another."
+            self.notes = [Text(en, f"文本按 {encoding} 编码读取；若出现乱码，可用 --encoding 指定其他编码。")]
         lines = self._first_lines()
         separator = None if options.separator is None else given_separator(options.separator)
         declared = re.fullmatch(r'"?sep=(.)"?[\s,;]*', lines[0], re.IGNORECASE) if lines else None
@@ -48,6 +52,7 @@ class Delimited(CellSource):
             self._rewrite(["\t".join(split_spaces(line, width)) for line in self._lines()])
             separator = "\t"
         self._separator, self._padded = separator, any(f'{separator} "' in line for line in lines)
+        self._tab_width = _tab_width(lines) if separator == "\t" else 0
         head = head_of(self._split(), options.header)
         self._short_header = _short_header_row(head)
         self.head = block_of([self._align_header(row) for row in head])
@@ -86,13 +91,27 @@ class Delimited(CellSource):
         return lines
 
     def _split(self) -> Iterator[tuple[int, list[str]]]:
-        return islice(split_rows(self._lines(), self._separator, self._padded), self._sep_lines, None)
+        rows = islice(split_rows(self._lines(), self._separator, self._padded), self._sep_lines, None)
+        return ((number, _single_tabs(row, self._tab_width)) for number, row in rows) if self._tab_width else rows
 
     def _align_header(self, row: Row) -> Row:
         return (row[0], ["", *row[1]]) if row[0] == self._short_header else row
 
     def _rewrite(self, lines: list[str]) -> None:
         self._file = self._file._replace(data="\n".join(lines).encode())
+
+
+def _tab_width(lines: list[str]) -> int:
+    """Return how many columns tab-separated lines have: as most do, unless one has more and none of them empty."""
+    full = (len(row) for _, row in split_rows(lines, "\t") if all(row))
+    return max(score_split(lines, "\t").width, max(full, default=0))
+
+
+def _single_tabs(row: list[str], width: int) -> list[str]:
+    """Return a row without its empty cells, if they are just what pushes its last number past the last column."""
+    if len(row) > width and len(filled := [cell for cell in row if cell]) == width and NUMBER.fullmatch(row[-1]):
+        return filled
+    return row
 
 
 def _short_header_row(head: list[Row]) -> int:

@@ -7,10 +7,13 @@ from typing import Any
 from xml.parsers.expat import ExpatError
 from zipfile import BadZipFile
 
+import numpy as np
 import python_calamine as calamine
 
 from xpcluster._utils.text import Refusal, Text, language_of
 from xpcluster.tables.cells.cell_block import CellSource, Row, block_of, head_of
+from xpcluster.tables.columns.role_rules import Role
+from xpcluster.tables.columns.roles import find_roles
 from xpcluster.tables.formats.spreadsheet_size import check_size
 from xpcluster.tables.layout.header_search import find_layout
 from xpcluster.tables.read_options import ReadOptions, listing, name_finder, normalize_name
@@ -39,15 +42,19 @@ class Sheet(CellSource):
                 yield number, margin + cells
 
     def score(self, options: ReadOptions) -> tuple[bool, float]:
-        """Return whether the sheet has the columns that were asked for, and about how many numbers it has."""
+        """Return whether the sheet has the columns that were asked for, and about how many measurements it has."""
         if not len(self.head) or (options.header and options.header not in self.head.rows):
             return False, 0
         layout = find_layout(self.head, options.header)
         wanted = {normalize_name(name) for name in options.columns or []}
         named = bool(wanted) and wanted <= {normalize_name(label) for label in layout.labels}
         dense = len(self.head) / (self.head.rows[-1] - self.head.rows[0] + 1)
+        below = np.flatnonzero(self.head.rows > layout.after)
+        labels = [*layout.labels, *[""] * self.head.width][: self.head.width]
+        roles = find_roles(self.head, below, labels, options.decimal, None).roles if len(below) else []
         least = 0.01 + options.text  # A table of text is still better than an empty sheet.
-        return named, self._cells.height * dense * min(max(layout.numbers_per_row, least), ENOUGH_COLUMNS)
+        per_row = min(max(layout.record_share * roles.count(Role.NUMBER), least), ENOUGH_COLUMNS)
+        return named, self._cells.height * dense * per_row
 
 
 def open_sheet(path: Path, options: ReadOptions) -> Sheet:

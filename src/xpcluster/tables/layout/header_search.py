@@ -22,9 +22,7 @@ class Layout(NamedTuple):
     after: int  # The number of the last row above the records.
     above: list[list[str]]  # Titles and header rows, which come again on each page of a printout.
     notes: list[Text]
-    numbers_per_row: (
-        float  # The share of the head's rows that are records, times how many columns of numbers they have.
-    )
+    record_share: float  # Of the head's rows below the header.
 
 
 def find_layout(head: CellBlock, header: int | None) -> Layout:
@@ -46,10 +44,10 @@ def find_layout(head: CellBlock, header: int | None) -> Layout:
         first = np.argmax(widths >= np.median(widths))
         found = read_header(head.take(np.array([first])).lines(), [int(head.rows[first])], numeric, numeric)
     above = np.flatnonzero(head.rows <= found.after)
-    numbers_per_row = float(record[len(above) :].mean() * numeric.sum()) if len(above) < len(head) else 0.0
+    record_share = float(record[len(above) :].mean()) if len(above) < len(head) else 0.0
     titles = head.rows[head.rows < found.rows[0]] if found.rows else head.rows[above]
     row = found.rows[-1] if found.rows else None
-    return Layout(found.labels, row, found.after, head.take(above).lines(), _notes(found, titles), numbers_per_row)
+    return Layout(found.labels, row, found.after, head.take(above).lines(), _notes(found, titles), record_share)
 
 
 def _numeric_columns(types: CellTypes) -> HostArray:

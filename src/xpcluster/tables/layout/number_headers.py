@@ -23,13 +23,13 @@ def is_number_header(types: CellTypes, first: int, numeric: HostArray, record: H
     columns = numeric & types.number[first]
     values = types.values[:, columns]
     top, below = values[first], values[first + 1 :][record[first + 1 :]]
-    if len(top) < 2 or not len(below) or not np.isfinite(top).all():
+    if not len(top) or not len(below) or not np.isfinite(top).all():
         return False
-    if _years(top) and _years(below).mean() <= RARE:
+    if _years(top) and _years(below).mean() <= RARE and types.filled[first].sum() > 1:
         return True
     if len(top) >= MIN_RISING and _rising(top) and _rising(below).mean() <= RARE:
         return True
-    if not _even(top) or (len(top) > 2 and _even(below).mean() > RARE):
+    if len(top) < 2 or not _even(top) or (len(top) > 2 and _even(below).mean() > RARE):
         return False
     if len(top) > MIN_STEPS or (len(top) > 2 and _years(top)):
         return True

@@ -61,9 +61,7 @@ def find_records(
             break
         elif not labelled and (len(cells) == 1 < full or 2 * len(cells) < full or (at > last and _is_signature(cells))):
             mask[at] = False
-            others[at] = Text(
-                f'a note, with no numbers: "{quoted(cells[0])}"', f"没有数值的说明行：“{quoted(cells[0])}”"
-            )
+            others[at] = Text(f'has no numbers: "{quoted(cells[0])}"', f"没有数值：“{quoted(cells[0])}”")
     values[~mask] = np.nan  # Only records count in the sums.
     live = np.flatnonzero(mask & has_numbers)
     missing = missing_cells(values, np.union1d(matrix.incomplete, np.flatnonzero(~mask)))
