@@ -93,7 +93,7 @@ def test_rows_keep_their_places_and_say_why_they_have_no_cluster(call):
     found, before = call(EXAMPLE, "--out", "out"), sheet(EXAMPLE)
     after = sheet("out/clusters.xlsx")
     assert [row[:7] for row in after] == before
-    assert found["sizes"] in ([71, 58, 44, 24], [72, 57, 44, 24], [72, 58, 43, 24], [72, 58, 44, 23])
+    assert found["sizes"] == [72, 58, 44, 24]
     assert [after[row - 1][7] for row in found["row_numbers"]] == found["labels"]
     assert sorted(max(after[row - 1][3:6]) for row in found["outliers"]) == [9999, 310_000]
     for row in found["outliers"] + [entry["row"] for entry in found["skipped"]]:
@@ -287,7 +287,7 @@ def test_rows_beyond_a_sheet_go_to_csv_or_if_that_would_change_them_to_parquet(c
     monkeypatch.setattr(workbook, "SHEET_ROWS", 50)
     call(write("a.csv"), "--out", "out")
     assert pl.read_parquet("out/clusters.parquet").row(6)[:4] == ("007", *X[6], 1)
-    call(write("a.csv", "age,income", ["21,", *(f"{a},{b}" for a, b in X)]), "--out", "out")
+    call(write("a.csv", "age,income", ["21,", *(f"{a},{b}" for a, b in X)]), "--fill", "skip", "--out", "out")
     assert pl.read_csv("out/clusters.csv")["cluster"].to_list() == [None, *(GROUPS + 1)]
     assert sorted(os.listdir("out")) == [
         ".xpcluster.sha256",

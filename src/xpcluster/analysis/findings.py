@@ -10,6 +10,7 @@ from xpcluster import Choice
 from xpcluster._estimators.choice import WEAK
 from xpcluster._utils.arrays import HostArray
 from xpcluster._utils.text import Language, Text
+from xpcluster.analysis.gaps import Gaps
 from xpcluster.analysis.profiles import Profiles, profile_clusters
 from xpcluster.analysis.saved_model import SavedModel
 from xpcluster.tables.table import Table
@@ -44,6 +45,7 @@ class Findings:
     history: HostArray | None = None  # None if a saved model was applied.
     model_file: str | None = None  # The name of that saved model. Its clusters keep their numbers, and may be empty.
     comparison: Comparison | None = None
+    gaps: Gaps | None = None  # Where `table.X` holds estimates.
 
     @property
     def k(self) -> int:
@@ -90,12 +92,32 @@ class Findings:
             "它们不参与中心和各项指标的计算，聚类时归入第 1 类。",
         )
 
+    @property
+    def incomplete(self) -> HostArray:
+        """The rows that have gaps."""
+        return np.empty(0, np.intp) if self.gaps is None else self.gaps.rows
+
+    @property
+    def gaps_note(self) -> Text | None:
+        """What to tell the user of those rows, if there are any."""
+        if self.gaps is None or not (count := len(self.gaps.rows)):
+            return None
+        name = self.table.features[self.gaps.missing.sum(axis=0).argmax()]
+        return Text(
+            f'Rows with missing values, most often in "{name}": {count:,}. Each is clustered by the values that it '
+            "has, and the averages include estimates. Give --fill 0 if a blank means none, or --fill skip.",
+            f"有 {count:,} 行含缺失值，其中“{name}”缺失最多。这些行按已有的数值归类，平均值中含有估计值。"
+            "若空白表示没有，请用 --fill 0；要跳过这些行，请用 --fill skip。",
+        )
+
     @cached_property
     def outliers(self) -> HostArray:
         return np.flatnonzero(self.labels == 0)
 
     @cached_property
     def typical(self) -> list[int | None]:
-        """The row nearest to each cluster's centre; None for an empty cluster."""
+        """The row nearest to each cluster's centre; None for an empty cluster. Rows with gaps come last."""
+        distances = self.distances.copy()
+        distances[self.incomplete] = np.inf  # They seem nearer for what they lack.
         members = (np.flatnonzero(self.labels == number) for number in range(1, self.k + 1))
-        return [int(rows[self.distances[rows].argmin()]) if len(rows) else None for rows in members]
+        return [int(rows[distances[rows].argmin()]) if len(rows) else None for rows in members]

@@ -31,6 +31,14 @@ def fit_k(rows: HostArray, method: str, k: int, settings: Settings) -> Any:
     )
 
 
+def refit(fitted: Any, rows: HostArray) -> Any:
+    """Return the estimator fitted again, from its own centres, to rows that have changed a little."""
+    start = fitted.medoid_indices_ if isinstance(fitted, KMedoids) else fitted.cluster_centers_
+    with warnings.catch_warnings(action="ignore", category=FewDistinctRowsWarning):
+        again = type(fitted)(**fitted.get_params() | {"init": start, "n_init": 1}).fit(rows)
+    return again if len(np.unique(again.labels_)) == again.n_clusters else fitted
+
+
 def choose_best_k(rows: HostArray, settings: Settings) -> Choice:
     """Fit a range of k, and return the choice with the best silhouette."""
     n, estimator = len(rows), _estimator(settings.first_method, settings)

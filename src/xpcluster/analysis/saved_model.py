@@ -61,7 +61,7 @@ class SavedModel:
 
     def read_options(self) -> dict[str, Any]:
         """Return the options of `read_table` that read a new file for this model."""
-        options = {"columns": self.features, "levels": self.levels, "fill": self.fills or None}
+        options = {"columns": self.features, "levels": self.levels} | ({"fill": self.fills} if self.fills else {})
         return options | {"text": bool(self.levels), "least_rows": 1}
 
     def in_units_of(self, table: Table) -> "SavedModel":
@@ -80,7 +80,7 @@ class SavedModel:
             was_typed, is_typed = fitted in self.percents, name in table.percents
             if was_typed == is_typed:
                 continue
-            old, new = np.abs(self.centers[:, j]).mean(), np.abs(table.X[:, j]).mean()
+            old, new = np.abs(self.centers[:, j]).mean(), np.nan_to_num(np.abs(table.X[:, j])).mean()
             typed, bare = (old, new) if was_typed else (new, old)
             if typed > 10 * bare:
                 factors[j] = 0.01 if was_typed else 100

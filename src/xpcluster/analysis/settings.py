@@ -10,6 +10,7 @@ from xpcluster._utils.text import Language, Refusal
 
 METHODS = ("kmeans", "kmedoids", "both")
 METRICS = ("euclidean", "manhattan", "cityblock", "cosine", "correlation", "chebyshev", "hamming", "gower")
+FILLS = {"skip": None, "0": 0, "mean": "mean", "median": "median"}  # Each as `read_table` takes it.
 SCALINGS = ("zscore", "minmax", "none")
 
 
@@ -25,6 +26,7 @@ class Settings:
     method: str | None = None
     metric: str | None = None
     scaling: str | None = None
+    fill: str | None = None
     keep_outliers: bool = False
     restarts: int | None = None
     max_iter: int | None = None
@@ -51,7 +53,8 @@ class Settings:
             )
         fitting = ("k", "max_k", "method", "metric", "scaling", "restarts", "max_iter", "tol")
         given = [name for name in fitting if getattr(self, name) is not None]
-        given += [name for name in ("columns", "exclude", "fill") if self.reading.get(name)]
+        given += [name for name in ("columns", "exclude") if self.reading.get(name)]
+        given += ["fill"] * (self.fill not in (None, "skip"))
         if self.model and given:
             option = "-k" if given[0] == "k" else f"--{given[0].replace('_', '-')}"
             raise Refusal(

@@ -9,7 +9,7 @@ import click
 from xpcluster import __version__
 from xpcluster._data.devices import BACKENDS
 from xpcluster._utils.text import Language, Text
-from xpcluster.analysis.settings import METHODS, METRICS, SCALINGS
+from xpcluster.analysis.settings import FILLS, METHODS, METRICS, SCALINGS
 from xpcluster.cli.run import run
 
 ABOUT = Text(
@@ -17,7 +17,7 @@ ABOUT = Text(
     "and a model. 中文帮助：xpcluster --lang zh --help",
     "对 FILE（xlsx、xls、ods、csv、tsv、txt、parquet、npy 或 mat）的各行做聚类，并生成工作簿、报告和模型。",
 )
-READING = "sheet variable columns exclude id_column class_column fill header decimal separator encoding"
+READING = "sheet variable columns exclude id_column class_column header decimal separator encoding"
 
 
 def command(language: Language) -> click.Command:
@@ -49,7 +49,10 @@ def command(language: Language) -> click.Command:
         option("--id id_column", "COLUMN", 'The column that names the rows, or "none".', "编号列；none 表示没有。"),
         option("--classes class_column", "COLUMN", "Known classes to score against.", "用于对照评分的已知类别列。"),
         option(
-            "--fill", ("mean", "median"), "Fill missing values; else rows are skipped.", "填补缺失值；默认跳过该行。"
+            "--fill",
+            tuple(FILLS),
+            "For a missing value: skip its row, or put this in. Default: cluster the row by its other values.",
+            "缺失值的处理：skip 跳过该行，其余为填入的值。默认按该行已有的数值归类。",
         ),
         option("--header", click.IntRange(min=0), "The row that names the columns; 0: none.", "表头行号；0 表示没有。"),
         option("--decimal", (".", ","), "The decimal mark.", "小数点符号。"),

@@ -47,7 +47,7 @@ def what_was_read(name: str, table: Table) -> Iterator[Text]:
     if table.class_column:
         yield Text(f"  Known classes: {table.class_column}", f"  已知类别：{table.class_column}")
     yield from (Text(f"  {note.en}", f"  {note.zh}") for note in table.notes)
-    if table.filled:
+    if table.filled and table.fills:
         yield Text(f"  Missing values filled in: {table.filled:,}", f"  已填补缺失值：{table.filled:,} 个")
     for reason, columns in _by_reason(table.ignored_columns):
         yield Text(f"  Left out column {columns}: {reason.en}", f"  未使用的列 {columns}：{reason.zh}")
@@ -65,8 +65,7 @@ def what_was_found(findings: Findings, out: Path) -> Iterator[Text | str]:
         yield Text(f"Set aside as far from every group: row {names}", f"远离所有群体、已单独列出的行：{names}")
     yield _headline(findings)
     yield from _centers(findings)
-    if note := findings.direction_note:
-        yield note
+    yield from filter(None, [findings.direction_note, findings.gaps_note])
     if (width := scores.get("silhouette")) is not None:
         weak = Text(" That is weak: the clusters may only cut up one cloud.", "结构较弱：各类可能只是同一群体的切分。")
         caution = weak if findings.weak else Text("", "")

@@ -43,7 +43,7 @@ class OriginalArray(Original):
 def table_from_array(array: HostArray, options: ReadOptions, notes: list[Text], mapped: bool) -> Table:
     """Return the table in an array. One that is `mapped` from a file is not copied if all of it is used."""
     array, labels = _as_matrix(array)
-    roles, complete = _find_roles(array)
+    roles, complete = _find_roles(array, blanks_are_zero=options.fill == 0)
     counter = 0 if options.id_column is None and _starts_with_counter(array) else None
     if counter is not None:
         roles[counter] = Role.COUNTER
@@ -55,7 +55,7 @@ def table_from_array(array: HostArray, options: ReadOptions, notes: list[Text], 
     usable, skipped, filled = np.ones(len(array), bool), [], 0
     for at in () if complete[features].all() else row_slices(*array.shape):
         rows, places = np.nonzero(~np.isfinite(array[at][:, features]))
-        reasons = incomplete_rows(rows + at.start, places, fills, selection, cells)
+        reasons = incomplete_rows(rows + at.start, places, fills, options.fill == "keep", selection, cells)
         usable[list(reasons)] = False
         skipped += [Skipped(row + 1, reasons[row]) for row in sorted(reasons)]
         filled += int(usable[at][rows].sum())
@@ -106,7 +106,7 @@ def _cells(array: HostArray, j: int, rows: HostArray) -> HostArray:
     return np.array([str(cell).removesuffix(".0") if cell == cell else "" for cell in array[rows, j].tolist()], object)
 
 
-def _find_roles(array: HostArray) -> tuple[list[Role], HostArray]:
+def _find_roles(array: HostArray, blanks_are_zero: bool) -> tuple[list[Role], HostArray]:
     """Return each column's role, and whether all its values are finite."""
     low, high = np.full((2, array.shape[1]), np.nan)
     known = np.zeros(array.shape[1], np.int64)
@@ -120,7 +120,7 @@ def _find_roles(array: HostArray) -> tuple[list[Role], HostArray]:
         high[undecided] = np.fmax(high[undecided], np.fmax.reduce(values))
     roles = np.full(array.shape[1], Role.NUMBER)
     roles[(low == high) & (len(array) > 1)] = Role.CONSTANT
-    roles[2 * known < len(array)] = Role.SPARSE
+    roles[2 * known < len(array)] = Role.NUMBER if blanks_are_zero else Role.SPARSE
     roles[known == 0] = Role.EMPTY
     return roles.tolist(), known == len(array)
 

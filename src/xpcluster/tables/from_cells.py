@@ -51,7 +51,7 @@ def _assemble(source: CellSource, options: ReadOptions, layout: Layout) -> Table
     searched = np.arange(len(values)) if levels else matrix.incomplete  # A text feature may be missing in any row.
     rows, places = missing_cells(values, searched[usable[searched]])
     values[rows, places] = fills[places]
-    reasons = records.skipped | incomplete_rows(rows, places, fills, selection, block.cells)
+    reasons = records.skipped | incomplete_rows(rows, places, fills, options.fill == "keep", selection, block.cells)
     usable[list(reasons)] = False
     skipped = {at: Skipped(int(block.rows[at]), reasons[at]) for at in sorted(reasons)}
     require_rows(int(usable.sum()), options.least_rows, [skipped[at] for at in skipped if records.mask[at]])
@@ -90,7 +90,7 @@ def _read_records(
 
     def classify_columns(block: CellBlock, rows: HostArray) -> tuple[Selection, Roles]:
         labels = layout.labels + [""] * (block.width - len(layout.labels))
-        roles = find_roles(block, rows, labels, options.decimal, default_mark)
+        roles = find_roles(block, rows, labels, options.decimal, default_mark, blanks_are_zero=options.fill == 0)
         textual = {j for j in range(block.width) if options.text and not roles.numeric[j]}
         return select_columns(options, labels, roles.roles, roles.id, textual, first), roles
 

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from xpcluster._utils.text import Refusal
 
-Fill: TypeAlias = str | Mapping[str, float] | None
+Fill: TypeAlias = str | float | Mapping[str, float] | None
 
 MAX_LISTED = 40  # Names in a message: a few lines of a terminal.
 MAX_QUOTE_LETTERS = 40  # Enough of a cell to find it by.
@@ -34,8 +34,8 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise Refusal('--decimal must be "." or ","', '--decimal 只能是 "." 或 ","')
-        if not isinstance(self.fill, Mapping) and self.fill not in (None, "mean", "median"):
-            raise Refusal("--fill must be mean or median", "--fill 只能是 mean 或 median")
+        if not isinstance(self.fill, Mapping) and self.fill not in (None, "keep", "mean", "median", 0):
+            raise Refusal("--fill must be keep, mean, median or 0", "--fill 只能是 keep、mean、median 或 0")
         if self.header is not None and self.header < 0:
             raise Refusal("--header must be a row's number, or 0 for none", "--header 应为行号；没有表头时用 0")
         if self.columns == []:

@@ -69,7 +69,8 @@ def read_table(
     levels
         For text features, the texts that already have the codes 0, 1, ...
     fill
-        "mean", "median" or a value for each feature, to replace missing values instead of skipping their rows.
+        What to do with a missing value in place of skipping its row: replace it by the "mean", the "median", 0 or a
+        value for each feature, or "keep" it as NaN.
     header
         The number of the row that names the columns; 0 if none does.
     decimal, separator, encoding

@@ -73,7 +73,7 @@ class Table:
     levels: dict[str, list[str]]  # For each text feature, the texts that its codes 0, 1, ... in X stand for.
     percents: list[str]  # Features that were written as 12%, and are 12 in X.
     fills: dict[str, float]  # With `fill`: for each feature, what a missing value is replaced by.
-    filled: int  # How many values were.
+    filled: int  # How many values were, or with "keep" how many are NaN.
     skipped: list[Skipped]  # Records with a missing feature, totals and notes; not blank rows, titles or headers.
     ignored_columns: list[Ignored]  # All but the features, the ID and the classes.
     notes: list[Text]  # How the file was read: its sheet, header rows, decimal commas.

@@ -38,6 +38,7 @@ def as_json(findings: Findings, out: Path) -> str:
         "k_table": choice and k_table(choice),
         "skipped": [{"row": row, "reason": reason.en} for row, reason in table.skipped],
         "outliers": table.row_numbers[~kept].tolist(),
+        "incomplete": table.row_numbers[findings.incomplete].tolist(),
         "ignored_columns": [{"column": column, "reason": reason.en} for column, reason in table.ignored_columns],
         "out": str(out),
         "row_numbers": table.row_numbers[kept].tolist(),

@@ -23,6 +23,7 @@ EXACT = 10**15  # Excel keeps 15 digits.
 UNSAFE_IN_CSV = r"^\s*[=+\-@0-9.]|^[\t\r]"
 
 CLUSTER, ROWS, SILHOUETTE = Text("cluster", "类别"), Text("rows", "行数"), Text("silhouette", "轮廓系数")
+INCOMPLETE = Text("has missing values: clustered by the others", "有缺失值：按其余数值归类")
 OUTLIER = Text("outlier: far from every group", "离群：远离所有群体")
 
 
@@ -68,9 +69,10 @@ def _unused_name(title: Text, findings: Findings) -> str:
 
 
 def _remarks(findings: Findings) -> tuple[str, dict[int, str]]:
-    """Return the title of the column that says why a row has no cluster, and its texts by row number."""
+    """Return the title and, by row number, the texts of the column that says why a row has no cluster, or has gaps."""
     table, language = findings.table, findings.language
     remarks = {row: reason.to(language) for row, reason in table.skipped}
+    remarks |= dict.fromkeys(table.row_numbers[findings.incomplete].tolist(), INCOMPLETE.to(language))
     remarks |= dict.fromkeys(table.row_numbers[findings.outliers].tolist(), OUTLIER.to(language))
     return _unused_name(Text("remark", "说明"), findings), remarks
 

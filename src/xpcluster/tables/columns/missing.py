@@ -10,6 +10,8 @@ from xpcluster.tables.columns.column_selection import CellText, Selection
 from xpcluster.tables.read_options import Fill, normalize_name, quoted
 from xpcluster.tables.table import Skipped
 
+MIN_KNOWN_SHARE = 0.2  # Of the features. A row with fewer values says next to nothing.
+
 
 def fill_values(fill: Fill, selection: Selection, columns: Iterable[HostArray]) -> HostArray:
     """Return what replaces a missing value in each feature; NaN if nothing does. `columns` are their values."""
@@ -17,27 +19,31 @@ def fill_values(fill: Fill, selection: Selection, columns: Iterable[HostArray]) 
     if isinstance(fill, Mapping):
         alike = {normalize_name(name): value for name, value in fill.items()}
         fills[:] = [fill.get(name := selection.names[j], alike.get(normalize_name(name))) for j in selection.features]
-    elif fill is not None:
+    elif fill not in (None, "keep"):
         for place, (j, values) in enumerate(zip(selection.features, columns, strict=True)):
             if not len(known := values[np.isfinite(values)]):
                 continue
             if j in selection.text_features:
                 fills[place] = np.bincount(known.astype(np.intp)).argmax()
+            elif fill == 0:
+                fills[place] = 0
             else:
                 fills[place] = np.median(known) if fill == "median" else known.mean(dtype=np.float64)
     return np.where(np.isfinite(fills), fills, np.nan)
 
 
 def incomplete_rows(
-    rows: HostArray, places: HostArray, fills: HostArray, selection: Selection, cells: CellText
+    rows: HostArray, places: HostArray, fills: HostArray, keep: bool, selection: Selection, cells: CellText
 ) -> dict[int, Text]:
-    """Return the rows that cannot be completed, each with the reason.
+    """Return the rows that cannot be used, each with the reason. To `keep` gaps, a row needs enough values.
 
     `rows` and `places` give the row and the feature of each missing value, in order of rows.
     """
     _, row_of, counts = np.unique(rows, return_inverse=True, return_counts=True)
-    # A row with no value at all would be made up entirely.
-    unfilled = np.isnan(fills[places]) | (counts[row_of] >= max(2, len(fills)))
+    if keep:
+        unfilled = len(fills) - counts[row_of] < MIN_KNOWN_SHARE * len(fills)
+    else:  # A row with no value at all would be made up entirely.
+        unfilled = np.isnan(fills[places]) | (counts[row_of] >= max(2, len(fills)))
     rows, firsts = np.unique(rows[unfilled], return_index=True)
     columns = np.array(selection.features)[places[unfilled][firsts]]
     reasons: dict[int, Text] = {}

@@ -26,7 +26,12 @@ class Roles(NamedTuple):
 
 
 def find_roles(
-    block: CellBlock, rows: HostArray, labels: list[str], decimal: str | None, default_mark: str | None
+    block: CellBlock,
+    rows: HostArray,
+    labels: list[str],
+    decimal: str | None,
+    default_mark: str | None,
+    blanks_are_zero: bool = False,
 ) -> Roles:
     """Return the columns' roles, from a sample of the `rows`. `labels` has "" for a column with no name."""
     count = min(len(rows), max(MIN_SAMPLE_ROWS, min(SAMPLE_ROWS, SAMPLE_CELLS // max(1, block.width))))
@@ -59,7 +64,7 @@ def find_roles(
         # "None" is no number, but it is a category.
         present = types.filled[:, j] if role in (Role.CATEGORY, Role.BOOLEAN) else types.number[:, j] | types.word[:, j]
         if 2 * present[even].sum() < even.sum() and role not in (Role.EMPTY, Role.FREE_TEXT):
-            role = Role.SPARSE
+            role = role if blanks_are_zero and role == Role.NUMBER else Role.SPARSE
         elif distinct == 1 < len(values) and role in (Role.NUMBER, Role.CATEGORY, Role.BOOLEAN):
             role = role if count < len(rows) and _varies(block, rows, j) else Role.CONSTANT
         roles.append(role)

@@ -118,8 +118,7 @@ def cautions(findings: Findings) -> Iterator[Text]:
             "so treat them as a convenient division and not as natural groups.",
             "聚类结构较弱。这些类别可能只是把连成一片的数据人为切开，可作为一种划分方式参考，不宜当作天然存在的群体。",
         )
-    if note := findings.direction_note:
-        yield note
+    yield from filter(None, [findings.direction_note, findings.gaps_note])
     if findings.model_file is not None and (far := 1 - findings.n_clustered / len(findings.labels)) > MANY_OUTLIERS:
         yield Text(
             f"{formatting.percent(far)} of the rows are far from all of the model's centres. "
