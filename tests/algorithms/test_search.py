@@ -33,8 +33,8 @@ def test_kmeans_plus_plus_draws_by_weight_and_squared_distance(rng):
 
 def test_seeding_many_centers_takes_few_passes(rng, monkeypatch):
     rows, passes = rows_of(rng.standard_normal((6000, 8))), []
-    original = seeding._come_closer
-    monkeypatch.setattr(seeding, "_come_closer", lambda *args: passes.append(1) or original(*args))
+    original = seeding._update_nearest
+    monkeypatch.setattr(seeding, "_update_nearest", lambda *args: passes.append(1) or original(*args))
     assert len(set(seeding.kmeans_plus_plus(rows, 2000, rng))) == 2000
     assert len(passes) < 60
 

@@ -16,11 +16,13 @@ def top_rows(block: Block, count: int, scores_of: Callable[[slice, Block], Array
 
     `scores_of(at, piece)` gives float64 scores for a piece. The table ends with the rows' values in `others`.
     """
-    xp, tables, bar = block.xp, list[HostArray](), 0.0
+    xp, tables, threshold = block.xp, list[HostArray](), 0.0
     for at, piece in block.batches(10):
         scores, run = piece.weigh(scores_of(at, piece)), len(piece) // count
-        wanted = scores > bar
-        if not bar and run >= MIN_RUN:  # The best of `count` runs are `count` rows, so none below them all is needed.
+        wanted = scores > threshold
+        if (
+            not threshold and run >= MIN_RUN
+        ):  # The best of `count` runs are `count` rows, so none below them all is needed.
             wanted &= scores >= xp.min(xp.max(xp.reshape(scores[: count * run], (count, run)), axis=1))
         (index,) = xp.nonzero(wanted)
         weights = xp.ones_like(index) if piece.weights is None else xp.take(piece.weights, index)
@@ -28,7 +30,7 @@ def top_rows(block: Block, count: int, scores_of: Callable[[slice, Block], Array
         tables.append(to_host(xp.stack([astype(column, xp.float64) for column in found])).T)
         if sum(map(len, tables)) >= 1.5 * count:
             tables = [merged(count, *tables)]
-            bar = float(tables[0][:, SCORE].min())
+            threshold = float(tables[0][:, SCORE].min())
     return merged(count, *tables)
 
 
@@ -42,7 +44,7 @@ def highest(scores: HostArray, count: int) -> HostArray:
     """Return a mask of the `count` highest scores, with the first of equals."""
     if len(scores) <= count:
         return np.ones(len(scores), bool)
-    bar = np.partition(scores, -count)[-count]
-    kept = np.asarray(scores > bar)
-    kept[np.flatnonzero(scores == bar)[: count - np.count_nonzero(kept)]] = True
+    threshold = np.partition(scores, -count)[-count]
+    kept = np.asarray(scores > threshold)
+    kept[np.flatnonzero(scores == threshold)[: count - np.count_nonzero(kept)]] = True
     return kept

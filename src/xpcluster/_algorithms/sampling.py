@@ -33,11 +33,11 @@ def sample(
         return Sample(np.sort(rng.choice(rows.n, count, replace=False, shuffle=False)), np.full(count, rows.n / count))
     seed = new_seed(rng)
     table, _ = rows.scan(_draw, partial(merged, size + 1), None, size + 1, seed, factors_of, *shared)
-    bar = table[:, SCORE].min() if len(table) > size else 0.0
-    numbers, priorities, weights = table[table[:, SCORE] > bar].T
+    threshold = table[:, SCORE].min() if len(table) > size else 0.0
+    numbers, priorities, weights = table[table[:, SCORE] > threshold].T
     indices = numbers.astype(np.int64)
     # A row's chance of beating the bar was its score over the bar, or 1.
-    return Sample(indices, weights * np.maximum(1, bar / (priorities * uniform(indices, seed))))
+    return Sample(indices, weights * np.maximum(1, threshold / (priorities * uniform(indices, seed))))
 
 
 def new_seed(rng: np.random.Generator) -> int:

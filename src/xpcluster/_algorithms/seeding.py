@@ -59,7 +59,7 @@ class NearestChosen:
 
     def add(self, chosen: HostArray) -> HostArray:
         """Choose more rows, and return the distances in a new array."""
-        _, self._state = self._rows.scan(_come_closer, ignore, self._state, self._rows.take(chosen))
+        _, self._state = self._rows.scan(_update_nearest, ignore, self._state, self._rows.take(chosen))
         return to_host(self._rows.collect(self._state)).copy()
 
     def changes(self, candidates: HostArray) -> HostArray:
@@ -68,7 +68,7 @@ class NearestChosen:
         return to_host(changes)
 
 
-def _come_closer(block: Block, distances: Array | None, centers: Array) -> tuple[None, Array]:
+def _update_nearest(block: Block, distances: Array | None, centers: Array) -> tuple[None, Array]:
     new = block.nearest_two(centers).near
     return None, new if distances is None else block.xp.minimum(distances, new)
 
@@ -83,8 +83,8 @@ def _as_if_in_turn(rows: Rows, picks: HostArray, distances: HostArray, rng: np.r
     if len(picks) == 1:
         return picks
     between = assignment.between(rows, picks, picks)
-    bars, kept = distances * rng.random(len(picks)), np.ones(len(picks), bool)
+    thresholds, kept = distances * rng.random(len(picks)), np.ones(len(picks), bool)
     for pick in range(len(picks)):
         if kept[pick]:
-            kept[pick + 1 :] &= ((between[:, pick] > bars) & (picks != picks[pick]))[pick + 1 :]
+            kept[pick + 1 :] &= ((between[:, pick] > thresholds) & (picks != picks[pick]))[pick + 1 :]
     return picks[kept]

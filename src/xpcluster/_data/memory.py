@@ -40,7 +40,7 @@ class Needs(NamedTuple):
 
     center_copies: int = 10  # Float64 arrays the size of the centres: means, sums, anchors and the like.
     row_bytes: int = 0
-    lean: bool = False  # Whether its temporaries should also stay small beside the input.
+    small_scratch: bool = False  # Whether its temporaries should also stay small beside the input.
     cached: bool = True  # Whether it passes over the same rows often enough for caches to pay.
 
 
@@ -73,7 +73,7 @@ def share_out(
     if limit is None:
         limit = _host_default(input_bytes) if free_on_device is None else int(DEVICE_SHARE * free_on_device)
     room = max(limit - fixed - copied * input_bytes, limit // 5)
-    most = min(HOST_SCRATCH, max(MIB, input_bytes // 8)) if needs.lean else HOST_SCRATCH
+    most = min(HOST_SCRATCH, max(MIB, input_bytes // 8)) if needs.small_scratch else HOST_SCRATCH
     scratch = min(room // 4, most if free_on_device is None else DEVICE_SCRATCH)
     block = min(
         room // 4,

@@ -50,18 +50,20 @@ def place(array: Array, weights: HostArray | None, job: Job, stack: ExitStack) -
         return _on_workers(client, array, weights, job)
     data = _unwrap(array, job.backend)
     size, on_host = _bytes(data), isinstance(data, np.ndarray | Stored)
-    library, home, free = "numpy" if on_host else "other", np.empty(0) if on_host else data, None
+    library, template, free = "numpy" if on_host else "other", np.empty(0) if on_host else data, None
     if compat.is_cupy_array(data) or (on_host and _wants_gpu(data, job)):
         import cupy
 
         if not on_host:
             stack.enter_context(data.device)
-        library, home, free = "cupy", cupy.empty(0), devices.free_device_bytes(cupy)
+        library, template, free = "cupy", cupy.empty(0), devices.free_device_bytes(cupy)
     upload = free is not None and on_host and _fits(size, job.limit, free)
     streamed = isinstance(data, Stored) or (on_host and free is not None)
     budget = memory.share_out(job.limit, job.needs, data.shape, size, job.k, free, upload, streamed)
     kernels = devices.kernels_for(library, job.width(data), job.k)
-    rows = local_rows(data, None if weights is None else asarray_like(home, weights), kernels, budget, home=home)
+    rows = local_rows(
+        data, None if weights is None else asarray_like(template, weights), kernels, budget, template=template
+    )
     return rows.uploaded() if upload and isinstance(rows, StreamedRows) else rows
 
 

@@ -21,7 +21,7 @@ from xpcluster._estimators.protocol import Estimator, also_sklearns
 from xpcluster._kernels.metrics import PRECOMPUTED, Metric
 from xpcluster._utils import checks
 from xpcluster._utils.arrays import Array, to_host
-from xpcluster._utils.progress import progress, unseen
+from xpcluster._utils.progress import no_progress, progress
 
 HISTORY = np.dtype([("cost", float), ("shift", float)])
 
@@ -66,7 +66,7 @@ class Clusterer(Estimator, ABC):
             units = replace(self._units, transform=replace(rows.transform, metric=metric_of(self._metric)))
             distances = assignment.distances(rows.view(units.transform), centers)
             distances = distances if units.distance == 1 else distances * units.distance
-            return self._framed(dataset.deliver_rows(dataset.as_float(distances)), X)
+            return self._wrap_output(dataset.deliver_rows(dataset.as_float(distances)), X)
 
     def score(self, X: Any, y: object = None, sample_weight: Any = None) -> float:
         """Return minus the cost of X with these centres, so that higher is better."""
@@ -138,7 +138,7 @@ class Clusterer(Estimator, ABC):
                 self.callback(centers_of(centers), cost)
 
         with progress(type(self).__name__, "iterations", None, self.verbose is None) as advance:
-            yield report if advance is not unseen or self.verbose or self.callback else None
+            yield report if advance is not no_progress or self.verbose or self.callback else None
 
     def _keep(self, problem: Problem, result: Clustering, shift_unit: float) -> None:
         dataset, k = problem.dataset, result.centers.shape[0]

@@ -115,7 +115,7 @@ class KMeans(MeansClusterer):
     def _requirements(self) -> tuple[Metric, int, Needs]:
         passes, metric = min(self._options().stop.max_iter, TYPICAL_PASSES), self._cost_metric(tuple(COSTS))
         # Medians are found in histograms, of four bins at the least.
-        return metric, passes, Needs(center_copies=50 if metric.term == ABSOLUTE else 10, lean=True)
+        return metric, passes, Needs(center_copies=50 if metric.term == ABSOLUTE else 10, small_scratch=True)
 
     def _fit(self, problem: Problem) -> Self:
         k, rng = self._cluster_count(problem), checks.generator(self.random_state)

@@ -138,7 +138,7 @@ class MiniBatchKMeans(MeansClusterer):
 
     def _requirements(self) -> tuple[Metric, int, Needs]:
         self._schedule()
-        return self._cost_metric(METRICS), 2, Needs(lean=True, cached=False)
+        return self._cost_metric(METRICS), 2, Needs(small_scratch=True, cached=False)
 
     def _fit(self, problem: Problem) -> Self:
         rows, start = problem.rows, self._start(problem)

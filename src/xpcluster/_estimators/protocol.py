@@ -29,11 +29,11 @@ def also_sklearns(kind: Any, name: str) -> Any:
 
 @cache
 def _both(ours: type, theirs: type) -> Any:
-    members = {"__module__": ours.__module__, "__reduce__": lambda self: (_revived, (ours, theirs, self.args))}
+    members = {"__module__": ours.__module__, "__reduce__": lambda self: (_unpickled, (ours, theirs, self.args))}
     return type(ours.__name__, (ours, theirs), members)
 
 
-def _revived(ours: type, theirs: type, args: tuple[Any, ...]) -> Any:
+def _unpickled(ours: type, theirs: type, args: tuple[Any, ...]) -> Any:
     return _both(ours, theirs)(*args)
 
 
@@ -127,7 +127,7 @@ class Estimator:
             ),
         )
 
-    def _framed(self, distances: Any, X: Any) -> Any:
+    def _wrap_output(self, distances: Any, X: Any) -> Any:
         """As `set_output` asks, or else scikit-learn's own setting."""
         config: dict[str, Any] = getattr(sys.modules.get("sklearn"), "get_config", dict)()
         kind = getattr(self, "_sklearn_output_config", {}).get("transform", config.get("transform_output", "default"))

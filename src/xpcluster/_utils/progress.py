@@ -7,7 +7,7 @@ from contextlib import contextmanager
 PATIENCE = 2.0  # Seconds before the bar appears.
 
 
-def unseen(note: str) -> None:
+def no_progress(note: str) -> None:
     """What is called after each step when there is no bar."""
 
 
@@ -15,7 +15,7 @@ def unseen(note: str) -> None:
 def progress(title: str, unit: str, total: int | None, wanted: bool) -> Iterator[Callable[[str], None]]:
     """Gives a function to call after each step, with a note to show."""
     if not (wanted and sys.stderr and sys.stderr.isatty()):
-        yield unseen
+        yield no_progress
         return
     from tqdm import tqdm
 

@@ -23,7 +23,7 @@ class Stopping:
         return len(costs) >= self.max_iter or slow or not changed
 
 
-SETTLING = Stopping(max_iter=10, tol=1e-3)  # Enough to repair the neighbourhood of centres that have jumped.
+SHORT_RUN = Stopping(max_iter=10, tol=1e-3)  # Enough to repair the neighbourhood of centres that have jumped.
 
 
 def lloyd(clusters: CentroidClusters, stop: Stopping, callback: Callback | None = None) -> list[Iteration]:
@@ -60,7 +60,7 @@ def assigned(rows: Rows, centers: Array, rounded: Rounding = unrounded, refill: 
     return clusters
 
 
-def settled(rows: Rows, centers: Array) -> CentroidClusters:
+def short_lloyd(rows: Rows, centers: Array) -> CentroidClusters:
     """Return the clusters after a few iterations from these centres."""
-    lloyd(clusters := assigned(rows, centers), SETTLING)
+    lloyd(clusters := assigned(rows, centers), SHORT_RUN)
     return clusters

@@ -13,7 +13,7 @@ from xpcluster._algorithms import assignment
 from xpcluster._algorithms.clusters import Callback, Clustering, Iteration, with_rows_replaced
 from xpcluster._algorithms.far_rows import CANDIDATES, move_to_far_rows
 from xpcluster._algorithms.kmeans.centroids import Rounding
-from xpcluster._algorithms.kmeans.lloyd import SETTLING, assigned, lloyd
+from xpcluster._algorithms.kmeans.lloyd import SHORT_RUN, assigned, lloyd
 from xpcluster._algorithms.kmeans.means import sums_about, to_nearest
 from xpcluster._algorithms.sampling import new_seed, sample
 from xpcluster._data.blocks import Block
@@ -121,7 +121,7 @@ def completed(rows: Rows, centers: Array, rounded: Rounding, history: list[Itera
     clusters = assigned(rows, centers, rounded)
     count = min(rows.n // MISSED_SHARE, MAX_MISSED, MAX_MISSED_VALUES // rows.d)
     if move_to_far_rows(clusters, max(CANDIDATES, count)):
-        lloyd(clusters, SETTLING)
+        lloyd(clusters, SHORT_RUN)
     return clusters.result(history)
 
 

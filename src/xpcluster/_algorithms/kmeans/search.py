@@ -8,7 +8,7 @@ import numpy as np
 
 from xpcluster._algorithms import assignment
 from xpcluster._algorithms.clusters import Clusters
-from xpcluster._algorithms.kmeans.lloyd import settled
+from xpcluster._algorithms.kmeans.lloyd import short_lloyd
 from xpcluster._data.blocks import Block
 from xpcluster._data.rows import Rows
 from xpcluster._kernels import host
@@ -43,7 +43,7 @@ def _one_by_one(rows: Rows, start: Array, swaps: int, patience: int, rng: np.ran
     weights, labels = rows.weights_on_host(), to_host(assignment.labels(rows, start))
     present = np.flatnonzero(weights)
     if len(np.unique(labels[present])) < start.shape[0]:  # Too few distinct rows, or a start that repeats one.
-        clusters = settled(rows, start)
+        clusters = short_lloyd(rows, start)
         if clusters.empty:
             return start
         labels = to_host(clusters.labels())
@@ -57,14 +57,14 @@ def _one_by_one(rows: Rows, start: Array, swaps: int, patience: int, rng: np.ran
 
 def _in_batches(rows: Rows, start: Array, batch: int, count: int, rng: np.random.Generator) -> Array:
     """Split the costliest clusters, settle, merge the closest pairs, settle; keep the result if it is better."""
-    clusters = settled(rows, start)
+    clusters = short_lloyd(rows, start)
     best, cost, costs = clusters.centers, clusters.cost, to_host(clusters.costs)
     for _ in range(count if cost else 0):
         del clusters  # Its caches make room for the next.
-        clusters = settled(rows, _split(rows, best, costs, batch, rng))
+        clusters = short_lloyd(rows, _split(rows, best, costs, batch, rng))
         merged = _merge(rows, clusters, batch)
         del clusters
-        clusters = settled(rows, merged)
+        clusters = short_lloyd(rows, merged)
         if clusters.cost < cost:
             best, cost, costs = clusters.centers, clusters.cost, to_host(clusters.costs)
     return best

@@ -16,7 +16,7 @@ Shortlist = Callable[[MedoidClusters, dict[int, int]], RowsByCluster]
 FIRST_REFERENCES, MAX_REFERENCES = 16, 1024
 FINALISTS = 15  # With the present medoid they fill one vector.
 SURVIVAL = 8  # One candidate in this many goes on to the next round.
-FIELD, MIN_FIELD = 1 << 16, 128  # The most candidates after the first round: in all, and for each cluster.
+MAX_SURVIVORS, MIN_SURVIVORS = 1 << 16, 128  # The most candidates after the first round: in all, and for each cluster.
 
 
 def alternate(
@@ -54,9 +54,11 @@ def raced(rng: np.random.Generator) -> Shortlist:
     """
 
     def race(clusters: MedoidClusters, sizes: dict[int, int]) -> RowsByCluster:
-        field = max(MIN_FIELD, FIELD // len(clusters.medoids))
+        survivors = max(MIN_SURVIVORS, MAX_SURVIVORS // len(clusters.medoids))
         large = {
-            slot: min(size // SURVIVAL, field) for slot, size in sizes.items() if size // SURVIVAL > FIRST_REFERENCES
+            slot: min(size // SURVIVAL, survivors)
+            for slot, size in sizes.items()
+            if size // SURVIVAL > FIRST_REFERENCES
         }
         # A small cluster has no race: all its members are drawn, and tried.
         references = members.drawn(

@@ -25,18 +25,18 @@ def fasterpam(
     swaps.start(start)
     n = swaps.candidates.n
     batch = 1 if eager else max(MIN_BATCH, -(-n // BATCHES))
-    descent, fruitless, before, cost = Descent(swaps.candidates, start, callback), 0, np.inf, swaps.cost()
-    while fruitless < n and cost < before and len(descent.history) < max_iter:
+    descent, since_gain, before, cost = Descent(swaps.candidates, start, callback), 0, np.inf, swaps.cost()
+    while since_gain < n and cost < before and len(descent.history) < max_iter:
         begin, before = 0, cost
-        while begin < n and fruitless < n:
-            candidates = np.arange(begin, min(begin + max(MIN_BATCH, batch * (1 + fruitless // (2 * batch))), n))
+        while begin < n and since_gain < n:
+            candidates = np.arange(begin, min(begin + max(MIN_BATCH, batch * (1 + since_gain // (2 * batch))), n))
             slots, gains = swaps.best_swaps(candidates)
             if gains.any():
                 end = (int(np.argmax(gains > 0)) // batch + 1) * batch
                 cost = _take_gains(swaps, cost, candidates[:end], slots[:end], gains[:end])
-                begin, fruitless = begin + end, 0
+                begin, since_gain = begin + end, 0
             else:
-                begin, fruitless = begin + len(candidates), fruitless + len(candidates)
+                begin, since_gain = begin + len(candidates), since_gain + len(candidates)
         descent.add(swaps.medoids, cost := swaps.cost())
     return descent
 

@@ -30,7 +30,7 @@ class Rows(ABC):
     budget: Budget
     remote = False  # Whether `take` and `subset` may cost a pass over a file, or a round trip.
     # For the small arrays that algorithms hold, such as centres: an array on their device, its library, and kernels.
-    home: Array
+    template: Array
     xp: Any
     kernels: Kernels
 
@@ -109,7 +109,7 @@ class Rows(ABC):
 
     def asarray(self, values: Any) -> Array:
         """Return host values as an array that a step can use."""
-        return asarray_like(self.home, values)
+        return asarray_like(self.template, values)
 
     def batch_size(self, values_each: int, lasting: bool = False) -> int:
         """Return how many things of so many numbers each may be held at once: more if they are kept for many passes."""

@@ -11,12 +11,14 @@ class Budget:
     block: int  # Temporaries that grow with a block, and the block itself if it must be copied.
     cache_bytes: int  # Caches and samples.
     cached: bool = True  # Whether blocks get a share of that.
-    shortages: list[int] = field(default_factory=list)  # For each time the device ran out, the bytes of a block then.
+    failed_sizes: list[int] = field(
+        default_factory=list
+    )  # For each time the device ran out, the bytes of a block then.
 
     @property
     def now(self) -> "Budget":
         """Each shortage halves what a block may take, and after the first nothing is cached."""
-        if not self.shortages:
+        if not self.failed_sizes:
             return self
-        block = min(self.block, self.shortages[-1] // 2)
-        return Budget(max(1, min(self.scratch >> len(self.shortages), block)), block, 0)
+        block = min(self.block, self.failed_sizes[-1] // 2)
+        return Budget(max(1, min(self.scratch >> len(self.failed_sizes), block)), block, 0)

@@ -41,7 +41,7 @@ class WorkerSettings:
     transform: Transform = field(default_factory=Transform)
 
     @contextmanager
-    def home_of(self, chunk: Array) -> Iterator[Array]:
+    def template_for(self, chunk: Array) -> Iterator[Array]:
         """An array on the device that works on the chunk, which is the current one meanwhile."""
         if not self.on_cards:
             yield np.empty(0)
@@ -59,23 +59,27 @@ class ChunkedRows(Rows):
     edges: list[int]  # Their first rows, and n.
     weights: list[Any] | None
     setting: WorkerSettings
-    nearby: ResidentRows  # No rows, but all else that samples and centres need on the client.
-    spent: list[Any] = field(default_factory=list)  # The last scan's futures.
+    client_rows: ResidentRows  # No rows, but all else that samples and centres need on the client.
+    last_futures: list[Any] = field(default_factory=list)  # The last scan's futures.
 
     @classmethod
-    def of(cls, client: Any, X: Any, weights: HostArray | None, setting: WorkerSettings, nearby: ResidentRows) -> Rows:
+    def of(
+        cls, client: Any, X: Any, weights: HostArray | None, setting: WorkerSettings, client_rows: ResidentRows
+    ) -> Rows:
         from distributed import futures_of
 
         held = client.persist(X.rechunk({1: -1}))
         by_key = {future.key: future for future in futures_of(held)}
         keys = [key for (key,), size in zip(held.__dask_keys__(), held.chunks[0], strict=True) if size]
         edges = [0, *itertools.accumulate(int(size) for size in held.chunks[0] if size)]
-        rows = cls(client, [by_key[key] for key in keys], edges, None, setting, nearby)
+        rows = cls(client, [by_key[key] for key in keys], edges, None, setting, client_rows)
         return rows.view(rows.transform, weights)
 
     def __post_init__(self) -> None:
-        near = self.nearby
-        vars(self).update(d=near.d, transform=near.transform, budget=near.budget, home=near.home, kernels=near.kernels)
+        local = self.client_rows
+        vars(self).update(
+            d=local.d, transform=local.transform, budget=local.budget, template=local.template, kernels=local.kernels
+        )
         vars(self).update(n=self.edges[-1], xp=np, unweighted=self.weights is None, remote=True)
 
     def scan(
@@ -86,7 +90,9 @@ class ChunkedRows(Rows):
         *shared: Any,
     ) -> tuple[Result, State]:
         graph, nothing = Graph(step.__name__), [None] * len(self.chunks)
-        common = graph.add("shared", partial(_same, (self.setting, self.n, self.nearby.data, step, combine, shared)))
+        common = graph.add(
+            "shared", partial(_same, (self.setting, self.n, self.client_rows.data, step, combine, shared))
+        )
         spans = itertools.starmap(range, itertools.pairwise(self.edges))
         places = zip(self.chunks, self.weights or nothing, spans, state or nothing, strict=True)
         outcomes = [graph.add("scan", _scan, common, *place) for place in places]
@@ -96,7 +102,7 @@ class ChunkedRows(Rows):
             results = [graph.add("combine", _combined, combine, *group) for group in groups]
         futures = graph.start(self.client, results + outcomes)
         # Letting futures go is a message, after which the client sends nothing for 10 ms. So it waits for this graph.
-        self.spent[:] = [state, futures[: len(results)]]
+        self.last_futures[:] = [state, futures[: len(results)]]
         return reduce(combine, self.client.gather(futures[: len(results)])), futures[len(results) :]
 
     def collect(self, state: State) -> Array:
@@ -126,15 +132,18 @@ class ChunkedRows(Rows):
         room = self.budget.cache_bytes
         data = self._gather(indices, room // 2)
         budget = replace(self.budget, cache_bytes=room - (data.nbytes if data.base is None else 0))
-        return local_rows(data, weights, self.kernels, budget, home=self.home, transform=self.transform)
+        return local_rows(data, weights, self.kernels, budget, template=self.template, transform=self.transform)
 
     def view(self, transform: Transform, weights: HostArray | None = None) -> Rows:
-        setting, nearby = replace(self.setting, transform=transform), replace(self.nearby, transform=transform)
+        setting, client_rows = (
+            replace(self.setting, transform=transform),
+            replace(self.client_rows, transform=transform),
+        )
         parts = self.weights if weights is None else self._parts(weights, _same)
-        return replace(self, setting=setting, nearby=nearby, weights=parts)
+        return replace(self, setting=setting, client_rows=client_rows, weights=parts)
 
     def of_points(self, points: Array) -> Rows:
-        return self.nearby.of_points(points)
+        return self.client_rows.of_points(points)
 
     def _parts(self, values: HostArray, function: Callable[..., Any]) -> list[Any]:
         """`function(part, chunk)` for each chunk's part of the values, run where that chunk is."""
@@ -145,7 +154,7 @@ class ChunkedRows(Rows):
         return graph.start(self.client, tasks)
 
     def _gather(self, index: HostArray, room: int) -> HostArray:
-        empty = self.nearby.data
+        empty = self.client_rows.data
         out, order = empty_rows(len(index), empty.shape[1], empty.dtype, room), np.argsort(index, stable=True)
         size = max(1, min(GATHER_BYTES, self.budget.scratch) // (empty.shape[1] * empty.itemsize))
         for begin in range(0, len(index), size):
@@ -170,12 +179,14 @@ def _scan(
 ) -> tuple[Any, BlockStates]:
     setting, n, empty, step, combine, shared = common
     data = as_declared(chunk, span.start, (len(span), empty.shape[1]), empty.dtype)
-    budget = replace(setting.budget, cache_bytes=setting.budget.cache_bytes * data.shape[0] // n, shortages=[])
-    with setting.home_of(data) as home:
+    budget = replace(setting.budget, cache_bytes=setting.budget.cache_bytes * data.shape[0] // n, failed_sizes=[])
+    with setting.template_for(data) as template:
         kernels = setting.kernels_for("cupy" if setting.on_cards else "numpy", empty.shape[1])
-        there = partial(_moved, partial(asarray_like, home) if setting.on_cards else _same)
+        there = partial(_moved, partial(asarray_like, template) if setting.on_cards else _same)
         data = data if setting.on_cards else to_host(data)
-        rows = local_rows(data, there(weights), kernels, budget, home, transform=setting.transform, first=span.start)
+        rows = local_rows(
+            data, there(weights), kernels, budget, template, transform=setting.transform, first=span.start
+        )
         # The earlier state must stay good, since Dask may run this again.
         result, states = rows.scan(step, combine, before and before[1].fork(), *there(shared))
         return _moved(to_host, result), states
@@ -206,8 +217,8 @@ def _no_rows(part: HostArray) -> tuple[Any, tuple[int, ...]]:
 
 
 def _as_states(setting: WorkerSettings, values: HostArray, chunk: Array) -> tuple[None, BlockStates]:
-    with setting.home_of(chunk) as home:
-        return None, BlockStates(len(values), asarray_like(home, values))
+    with setting.template_for(chunk) as template:
+        return None, BlockStates(len(values), asarray_like(template, values))
 
 
 def _rows_of(index: HostArray, chunk: Array) -> Array:

@@ -30,10 +30,10 @@ Blocks: TypeAlias = Generator[tuple[slice, Block], None, None]
 @dataclass(frozen=True)
 class ResidentRows(Rows):
     data: Array
-    weights: Array | None  # Beside `home`.
+    weights: Array | None  # Beside `template`.
     kernels: Kernels
     budget: Budget
-    home: Array  # An array on the device that does the work.
+    template: Array  # An array on the device that does the work.
     transform: Transform = PLAIN
     index: HostArray | None = None  # The rows of `data` that are meant, if not all.
     first: int = 0  # The number that steps are given for row 0, where these rows are a chunk of more.
@@ -41,7 +41,7 @@ class ResidentRows(Rows):
     def __post_init__(self) -> None:
         n, d = self.data.shape
         vars(self).update(n=n if self.index is None else len(self.index), d=d + self.transform.zero_rows)
-        vars(self).update(xp=namespace(self.home), unweighted=self.weights is None)
+        vars(self).update(xp=namespace(self.template), unweighted=self.weights is None)
 
     def scan(
         self,
@@ -65,7 +65,7 @@ class ResidentRows(Rows):
                         states.put(span, kept)
                         total, done = result, span.stop
             except MemoryError:
-                if not self._relieve(states):
+                if not self._free_memory(states):
                     raise
         return total, states
 
@@ -134,7 +134,7 @@ class ResidentRows(Rows):
         """Rows with the same settings in another array, which is at home and takes `size` bytes of the budget."""
         budget = replace(self.budget, cache_bytes=self.budget.cache_bytes - size) if size else self.budget
         settings: dict[str, Any] = {"weights": self.weights, "transform": self.transform} | changes
-        return ResidentRows(data, kernels=self.kernels, budget=budget, home=self.home, **settings)
+        return ResidentRows(data, kernels=self.kernels, budget=budget, template=self.template, **settings)
 
     def _places(self, indices: HostArray) -> HostArray:
         """Where these rows are in `data`."""
@@ -203,12 +203,12 @@ class ResidentRows(Rows):
         """The bytes for each row below which a cache is of no use: two bounds on the host, and a copy on a card."""
         return MIN_BOUNDS if self.xp is np else copy_bytes(self.d)
 
-    def _relieve(self, states: BlockStates) -> bool:
+    def _free_memory(self, states: BlockStates) -> bool:
         """A card is shared, and may run out at any time. Whether there was anything left to give up."""
         each = ROW_BYTES if self._in_place else ROW_BYTES + 4 * self._row_bytes
         size = min(self.budget.now.block, min(self._block_rows, self.n) * each)
-        if not compat.is_cupy_array(self.home) or (self.budget.shortages and size <= MIN_SCRATCH):
+        if not compat.is_cupy_array(self.template) or (self.budget.failed_sizes and size <= MIN_SCRATCH):
             return False
-        self.budget.shortages.append(size)
+        self.budget.failed_sizes.append(size)
         states.drop_caches()
         return True

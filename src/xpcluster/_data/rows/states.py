@@ -43,9 +43,9 @@ class BlockStates:
     def put(self, span: slice, state: Any) -> None:
         if state is not self.get(span) and (self._on_host or span.stop - span.start < self._n):
             if isinstance(state, Assignment):
-                state = state._replace(labels=self._stow(span, state.labels))
+                state = state._replace(labels=self._store(span, state.labels))
             elif isinstance(state, np.ndarray) or compat.is_cupy_array(state):
-                state = self._stow(span, state)
+                state = self._store(span, state)
         self._kept[span.start] = span.stop, state
 
     def collect(self) -> Array:
@@ -67,7 +67,7 @@ class BlockStates:
         self.drop_caches()
         return other
 
-    def _stow(self, span: slice, values: Array) -> Array:
+    def _store(self, span: slice, values: Array) -> Array:
         values = to_host(values) if self._on_host else values
         if not (isinstance(values, np.ndarray) or compat.is_cupy_array(values)):  # Others may not be written to.
             return values

@@ -80,7 +80,7 @@ class Stored:
     def __init__(self, array: Any) -> None:
         self._array, self.shape, self.dtype = array, tuple(map(int, array.shape)), array.dtype
         chunks = getattr(array, "chunksize", None) or getattr(array, "chunks", None)
-        self.grain = chunks[0] if chunks and isinstance(chunks[0], int) else 1  # Rows that are decoded together.
+        self.chunk_rows = chunks[0] if chunks and isinstance(chunks[0], int) else 1  # Rows that are decoded together.
 
     def __getitem__(self, span: slice) -> HostArray:
         part, shape = self._array[span], (span.stop - span.start, self.shape[1])
@@ -96,7 +96,7 @@ class Stored:
         return out
 
     def _runs(self, ascending: HostArray, order: HostArray, most_rows: int) -> Iterator[HostArray]:
-        gap = max(self.grain, SEEK_BYTES // (self.shape[1] * self.dtype.itemsize))
+        gap = max(self.chunk_rows, SEEK_BYTES // (self.shape[1] * self.dtype.itemsize))
         breaks = (np.diff(ascending) > gap) | (np.diff(ascending // most_rows) > 0)
         return filter(len, np.split(order, np.flatnonzero(breaks) + 1))
 

@@ -26,14 +26,14 @@ DEVICE_BLOCK_BYTES = 128 << 20  # 3 ms on the bus, beside 0.2 ms to launch a blo
 
 
 def local_rows(
-    data: Array, weights: Array | None, kernels: Kernels, budget: Budget, home: Array, **named: Any
+    data: Array, weights: Array | None, kernels: Kernels, budget: Budget, template: Array, **named: Any
 ) -> ResidentRows:
     """`ResidentRows` where they will do."""
     if isinstance(data, np.ndarray):
-        usable = isinstance(home, np.ndarray) and data.dtype == _usable_type(data.dtype)
+        usable = isinstance(template, np.ndarray) and data.dtype == _usable_type(data.dtype)
     else:
         usable = not isinstance(data, Stored)
-    return (ResidentRows if usable else StreamedRows)(data, weights, kernels, budget, home, **named)
+    return (ResidentRows if usable else StreamedRows)(data, weights, kernels, budget, template, **named)
 
 
 def _usable_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -54,7 +54,7 @@ class StreamedRows(ResidentRows):
         # Else every pass over the few rows would read the whole file.
         spilled = self.data.gather(self._places(indices), self._block_rows, 0)
         weights = None if weights is None else self.asarray(weights)
-        return local_rows(spilled, weights, self.kernels, self.budget, home=self.home, transform=self.transform)
+        return local_rows(spilled, weights, self.kernels, self.budget, template=self.template, transform=self.transform)
 
     def in_memory(self) -> Rows:
         return super().in_memory() if isinstance(self.data, Stored) else self
@@ -94,8 +94,8 @@ class StreamedRows(ResidentRows):
         most = HOST_BLOCK_BYTES if self.xp is np else DEVICE_BLOCK_BYTES
         size = min(most, max(SMALL_COPY, self.n * self._row_bytes // 8)) // self._row_bytes
         size = min(size, self.budget.now.block // (ROW_BYTES + BLOCKS_HELD * self._row_bytes))
-        grain = getattr(self.data, "grain", 1)
-        return max(1, size // grain * grain or size)
+        chunk_rows = getattr(self.data, "chunk_rows", 1)
+        return max(1, size // chunk_rows * chunk_rows or size)
 
     def _read(self, span: slice) -> HostArray:
         rows = self.data[span] if self.index is None else self._pick(self.index[span])
@@ -103,12 +103,12 @@ class StreamedRows(ResidentRows):
 
     def _blocks(self, spans: list[slice], states: BlockStates, step: Callable[..., Any] | None) -> Blocks:
         # A step that assigns rows anew needs only the close calls and movers, where a float16 copy is on the card.
-        sparing = step is not read and isinstance(self.data, np.ndarray) and self.xp is not np
-        distant = {span.start for span in spans if sparing and getattr(states.get(span), "holds_copy", False)}
-        supply = self._supply([span for span in spans if span.start not in distant])
+        may_skip = step is not read and isinstance(self.data, np.ndarray) and self.xp is not np
+        left_on_host = {span.start for span in spans if may_skip and getattr(states.get(span), "holds_copy", False)}
+        supply = self._supply([span for span in spans if span.start not in left_on_host])
         try:
             for span in spans:
-                if span.start not in distant:
+                if span.start not in left_on_host:
                     yield span, self._block(span, next(supply))
                     continue
                 nothing = self.xp.empty((1, 1), dtype=_usable_type(self.data.dtype))
@@ -153,6 +153,6 @@ class StreamedRows(ResidentRows):
             self.prefetchers.append(Prefetcher(rows, self.data.shape[1], _usable_type(self.data.dtype)))
         return self.prefetchers[0]
 
-    def _relieve(self, states: BlockStates) -> bool:
+    def _free_memory(self, states: BlockStates) -> bool:
         self.prefetchers.clear()
-        return super()._relieve(states)
+        return super()._free_memory(states)

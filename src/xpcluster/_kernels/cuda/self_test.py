@@ -37,15 +37,15 @@ def self_test(xp: Any, name: str, width: int, k: int) -> None:
 
     The case has the width and k of the job that is waiting, so that what is compiled here serves that too.
     """
-    home = xp.empty(0)
-    card = card_of(home)
+    template = xp.empty(0)
+    card = card_of(template)
     facts = name, card.driver, card.assembler, triton.__version__, xp.__version__, source_digest(), family(width, k)
     records = get_cache_manager(hashlib.sha256(repr(facts).encode()).hexdigest())
     if records.get_file(RECORD):
         return
     k = min(max(k, 2), MAX_CENTERS)
     X = _rows(min(width, MAX_WIDTH), k)
-    compile_ahead(home, facts, lambda: _results(cast(Kernels, cuda), xp.asarray, X, k))
+    compile_ahead(template, facts, lambda: _results(cast(Kernels, cuda), xp.asarray, X, k))
     found, expected = _results(cast(Kernels, cuda), xp.asarray, X, k), _results(portable, np.asarray, X, k)
     for primitive, (values, tolerance) in expected.items():
         if not np.abs(to_host(found[primitive][0]) - values).max() <= tolerance * np.abs(values).max():
