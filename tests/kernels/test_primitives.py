@@ -216,8 +216,11 @@ def test_wide_rows_keep_the_digits_of_close_pairs(on, rng, kind, name):
     """Matrix products cancel for a few pairs among plain rows, and for whole tiles among islands."""
     X, metric = awkward_rows(kind, rng, 60 if on.slow else 270, 70).astype(np.float32), METRICS[name]
     X[1:40:2] = X[:40:2] * rng.choice([1, 1.0001, 1.01], (20, 70))
-    wide = {"outliers": Transform(metric, wide=True), "tiny": Transform(metric, wide=True, narrow_points=True)}
-    block = block_on(on, X, transform=wide.get(kind, Transform(metric)))
+    transforms = {
+        "outliers": Transform(metric, needs_float64=True),
+        "tiny": Transform(metric, needs_float64=True, float32_points=True),
+    }
+    block = block_on(on, X, transform=transforms.get(kind, Transform(metric)))
     points = block.transform.apply(X)
     exact = reference.distances(points, points, "sqeuclidean" if metric.unit else name) * metric.factor
     # Unit vectors may be rounded to float32, as the rows were.
@@ -346,12 +349,12 @@ def test_the_cpu_stages_every_type_layout_and_transform(seed, n, d, dtype, layou
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in ("tiny", "outliers")])
 @pytest.mark.parametrize(("d", "k"), [(1, 2), (3, 7), (9, 64)])
 def test_the_direct_kernel_is_exact_in_float32_too(rng, monkeypatch, kind, d, k):
-    monkeypatch.setattr(direct, "NARROW_WORK", 0)
-    monkeypatch.setattr(direct, "NARROW_REACH", np.inf)
+    monkeypatch.setattr(direct, "FLOAT32_WORK", 0)
+    monkeypatch.setattr(direct, "FLOAT32_REACH", np.inf)
     X = awkward_rows(kind, rng, 3000, d).astype(np.float32)
     centers = X[rng.choice(len(X), k)] + 1e-3 * rng.standard_normal((k, d))
     pairs = rng.integers(k, size=(2, 1000))
     X[:1000] = centers[pairs].mean(axis=0)  # As near to a tie as float32 can be.
-    assert direct._narrow_screen(centers) is not None
+    assert direct._float32_screen(centers) is not None
     expected = reference.distances(X, centers, "sqeuclidean").argmin(axis=1)
     np.testing.assert_array_equal(direct.label_directly(block_on(Backend("numba"), X), centers), expected)

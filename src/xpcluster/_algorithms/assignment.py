@@ -29,7 +29,7 @@ def cost(rows: Rows, centers: Array) -> float:
 
 def as_rows(rows: Rows, points: Array) -> Rows:
     """Return points as rows, in the type of these rows' distances: as precise as they are, with no other kernels."""
-    return rows.of_points(points if rows.transform.wide else astype(points, rows.xp.float32))
+    return rows.of_points(points if rows.transform.needs_float64 else astype(points, rows.xp.float32))
 
 
 def nearest(block: Block, centers: Array) -> tuple[Array, Array]:
@@ -64,7 +64,7 @@ def _nearest_in_matrix(block: Block, centers: Array) -> tuple[Array, Array]:
         close = second <= near * (1 + (block.width + 2) * xp.finfo(xp.float32).eps)
         (unsure,) = xp.nonzero(close)
         if unsure.shape[0]:
-            again = _nearest_in_matrix(block.rows(unsure).widened(), centers)
+            again = _nearest_in_matrix(block.rows(unsure).in_float64(), centers)
             return with_values(found, close, unsure, again[0]), with_values(exact, close, unsure, again[1])
     return found, exact
 

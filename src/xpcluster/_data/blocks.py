@@ -90,9 +90,9 @@ class Block(RawBlock):
         calls_work = CARD_CALLS_WORK if self.on_card else HOST_CALLS_WORK
         return int(calls_work / (self.metric.pair_work(self.width) + PAIR_WORK))
 
-    def widened(self) -> Self:
+    def in_float64(self) -> Self:
         """Return the block with its distances worked out in float64."""
-        return replace(self, transform=self.transform.widened())
+        return replace(self, transform=self.transform.in_float64())
 
     def uncached(self) -> Self:
         """Return the block for a call that will not be repeated."""
@@ -157,7 +157,7 @@ class PrecomputedBlock(_BlockWithoutKernel):
         return replace(self, data=index[:, None], weights=weights, matrix=self.data)
 
     @cached_property
-    def narrow(self) -> bool:
+    def fits_float32(self) -> bool:
         return fits_float32(self.data if self.matrix is None else self.matrix)
 
     def _tile_row_bytes(self, points: Array) -> int:

@@ -10,7 +10,7 @@ from xpcluster._data.dataset import Dataset
 from xpcluster._data.rows import Rows
 from xpcluster._data.statistics import column_statistics, has_zero_rows
 from xpcluster._kernels.metrics import CALLABLE, CAPPED, METRICS, PRECOMPUTED, UNEQUAL, Metric
-from xpcluster._kernels.raw_block import NARROW_RANGE
+from xpcluster._kernels.raw_block import FLOAT32_RANGE
 from xpcluster._kernels.transform import Transform
 from xpcluster._utils import checks
 from xpcluster._utils.arrays import Array, HostArray, fits_float32
@@ -51,15 +51,15 @@ class Units:
         if metric.term == PRECOMPUTED:
             negatives = validation.distance_matrix(dataset.rows, dataset.rows.n, dataset.largest, square=True)
             units = replace(units, transform=replace(units.transform, negatives=negatives))
-        return replace(units, transform=replace(units.transform, narrow_points=True)).covering(dataset)
+        return replace(units, transform=replace(units.transform, float32_points=True)).covering(dataset)
 
     def covering(self, dataset: Dataset) -> "Units":
         """These units, with what this dataset's rows need besides."""
-        transform, narrow = self.transform, fits_float32(dataset.given) and dataset.largest <= NARROW_RANGE[1]
-        if not narrow and (transform.narrow_points or not transform.wide):
-            transform = transform.widened()
-        elif not transform.wide and (dataset.float_name != "float32" or dataset.smallest < NARROW_RANGE[0]):
-            transform = replace(transform, wide=True)
+        transform, float32_data = self.transform, fits_float32(dataset.given) and dataset.largest <= FLOAT32_RANGE[1]
+        if not float32_data and (transform.float32_points or not transform.needs_float64):
+            transform = transform.in_float64()
+        elif not transform.needs_float64 and (dataset.float_name != "float32" or dataset.smallest < FLOAT32_RANGE[0]):
+            transform = replace(transform, needs_float64=True)
         if transform.metric.unit and not transform.zero_rows:
             transform = replace(transform, zero_rows=has_zero_rows(self.view(dataset)))
         return self if transform is self.transform else replace(self, transform=transform)

@@ -69,7 +69,7 @@ class MeansClusterer(Clusterer):
         rows, points = super()._rows_and_centers(dataset)
         if not self._edited():
             return rows, points
-        units = replace(self._units, transform=rows.transform.widened())
+        units = replace(self._units, transform=rows.transform.in_float64())
         centers = validation.centers(
             "cluster_centers_", self.cluster_centers_, len(self.cluster_centers_), dataset.rows.d
         )

@@ -12,7 +12,7 @@ from xpcluster._kernels.transform import Transform
 from xpcluster._utils.arrays import Array, HostArray, fits_float32, namespace, slices, take_rows, to_host
 
 # Float32 values of these magnitudes, or 0, have differences whose squares neither overflow nor vanish.
-NARROW_RANGE = 1e-11, 1e15
+FLOAT32_RANGE = 1e-11, 1e15
 
 
 @dataclass(frozen=True)
@@ -49,20 +49,20 @@ class RawBlock:
         return bool(compat.is_cupy_array(self.data))
 
     @cached_property
-    def narrow(self) -> bool:
+    def fits_float32(self) -> bool:
         """Whether float32 holds the stored values exactly."""
         return fits_float32(self.data)
 
     @cached_property
     def float_type(self) -> Any:
         """The narrowest type that holds the points exactly."""
-        return self.xp.float32 if self.narrow and self.transform.plain else self.xp.float64
+        return self.xp.float32 if self.fits_float32 and self.transform.plain else self.xp.float64
 
     @property
     def distance_type(self) -> Any:
         """float32 where that loses no more than storing the rows did. A direction loses nothing to an offset."""
-        narrow = self.narrow and not self.transform.wide and (self.transform.plain or self.metric.unit)
-        return self.xp.float32 if narrow else self.xp.float64
+        enough = self.fits_float32 and not self.transform.needs_float64 and (self.transform.plain or self.metric.unit)
+        return self.xp.float32 if enough else self.xp.float64
 
     @property
     def single_precision(self) -> bool:
@@ -70,7 +70,9 @@ class RawBlock:
 
         Consumer cards take float64 at 1/64 of the rate, so there this holds for all rows that float32 holds.
         """
-        return self.distance_type == self.xp.float32 or (self.narrow and self.transform.narrow_points and self.on_card)
+        return self.distance_type == self.xp.float32 or (
+            self.fits_float32 and self.transform.float32_points and self.on_card
+        )
 
     def points(self, index: Array | None = None) -> Array:
         """Return the rows, or those of `index`, transformed and in float64."""

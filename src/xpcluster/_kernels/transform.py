@@ -23,13 +23,13 @@ class Transform:
     # Points get one more feature: 1 for a row with no direction, and else 0. Such a row is then at right angles to
     # all others. Only data that has such rows pays for it, and no fit does: there they have no weight.
     zero_rows: bool = False
-    wide: bool = False  # The data's magnitudes are too extreme for squares in float32.
+    needs_float64: bool = False  # The data's magnitudes are too extreme for squares in float32.
     negatives: bool = False  # Rounding has left precomputed distances just below 0, which are read as 0.
-    narrow_points: bool = False  # Points too are rows that float32 holds, or centres of such rows, and none is huge.
+    float32_points: bool = False  # Points too are rows that float32 holds, or centres of such rows, and none is huge.
 
-    def widened(self) -> "Transform":
+    def in_float64(self) -> "Transform":
         """Return the same transform, with its distances worked out in float64."""
-        return replace(self, wide=True, narrow_points=False)
+        return replace(self, needs_float64=True, float32_points=False)
 
     @property
     def plain(self) -> bool:

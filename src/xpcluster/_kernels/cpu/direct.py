@@ -24,13 +24,13 @@ from xpcluster._kernels.cpu.vectors import (
     store_first,
     view,
 )
-from xpcluster._kernels.raw_block import NARROW_RANGE, RawBlock
+from xpcluster._kernels.raw_block import FLOAT32_RANGE, RawBlock
 from xpcluster._utils.arrays import HostArray, squared_norms
 
 TASK_WORK = 1 << 20
 PAIR_WORK = 8  # One feature of one pair in float64, in the multiply-adds that work is counted in.
-NARROW_WORK, NARROW_CENTERS = 1 << 24, 64  # float32 is tried from so much work on, for up to so many centres,
-NARROW_REACH = 1000  # if none is more than this many times as far from 0 as from the next.
+FLOAT32_WORK, FLOAT32_CENTERS = 1 << 24, 64  # float32 is tried from so much work on, for up to so many centres,
+FLOAT32_REACH = 1000  # if none is more than this many times as far from 0 as from the next.
 SPLIT = 1e-4  # (a + b)² is at most a² (1 + SPLIT) + b² (1 + 1 / SPLIT), which spares a square root.
 
 
@@ -40,7 +40,7 @@ class Screen(NamedTuple):
     centers: Array2[Distance]
     low_bits: int  # The mask of the bits that hold a label.
     normal: float  # Added to every sum, so that none is a slow subnormal number.
-    doubt: float
+    error_factor: float
     slack: float
 
 
@@ -48,10 +48,13 @@ def label_directly(block: RawBlock, centers: HostArray) -> HostArray:
     (k, d), source, dtype = centers.shape, source_of(block), block.float_type
     labels, work, centers = np.empty(len(block), np.int32), PAIR_WORK * (k + 4) * (d + 3), np.ascontiguousarray(centers)
     size = -(-TASK_WORK // (16 * work)) * 16
-    narrow = (
-        len(block) * work >= NARROW_WORK and k <= NARROW_CENTERS and dtype is np.float32 and not block.transform.wide
+    try_float32 = (
+        len(block) * work >= FLOAT32_WORK
+        and k <= FLOAT32_CENTERS
+        and dtype is np.float32
+        and not block.transform.needs_float64
     )
-    screen = (_narrow_screen(centers) if narrow else None) or _wide_screen(centers)
+    screen = (_float32_screen(centers) if try_float32 else None) or _float64_screen(centers)
 
     def arguments() -> tuple[object, ...]:
         return source, centers, screen, size, np.zeros(16 * d, screen.centers.dtype), np.empty((16, d), dtype), labels
@@ -60,20 +63,20 @@ def label_directly(block: RawBlock, centers: HostArray) -> HostArray:
     return labels
 
 
-def _wide_screen(centers: HostArray) -> Screen:
+def _float64_screen(centers: HostArray) -> Screen:
     """Only the label's bits and the order of the sum differ from the measure that decides."""
     low_bits = (1 << (len(centers) - 1).bit_length()) - 1
     return Screen(centers, low_bits, 1e-300, 1 + (2 * low_bits + 4 * centers.shape[1] + 8) * 2.0**-52, 0.0)
 
 
-def _narrow_screen(centers: HostArray) -> Screen | None:
+def _float32_screen(centers: HostArray) -> Screen | None:
     """Rounding also moves each centre, by up to 2⁻²⁴ of its length. None if that would leave many rows in doubt."""
     reach, spacings = squared_norms(centers).max() ** 0.5, squared_norms(centers - np.roll(centers, 1, axis=0)) ** 0.5
-    if not NARROW_RANGE[0] <= reach <= min(NARROW_REACH * spacings.min(), NARROW_RANGE[1]):
+    if not FLOAT32_RANGE[0] <= reach <= min(FLOAT32_REACH * spacings.min(), FLOAT32_RANGE[1]):
         return None
-    doubt = (1 + SPLIT) * (1 + (2 * NARROW_CENTERS + 4 * centers.shape[1] + 16) * 2.0**-23)
+    error_factor = (1 + SPLIT) * (1 + (2 * FLOAT32_CENTERS + 4 * centers.shape[1] + 16) * 2.0**-23)
     slack = (2.0**-22 * reach) ** 2 / SPLIT + 1e-35
-    return Screen(centers.astype(np.float32), NARROW_CENTERS - 1, 1e-36, doubt, slack)
+    return Screen(centers.astype(np.float32), FLOAT32_CENTERS - 1, 1e-36, error_factor, slack)
 
 
 @parallel_kernel(Real=FLOATS, Distance=FLOATS)
@@ -103,7 +106,7 @@ def _label(
             store(labels, first, found)
         else:
             store_first(labels, first, count, found)
-        close = bits(second <= best * screen.doubt + screen.slack)
+        close = bits(second <= best * screen.error_factor + screen.slack)
         if close:
             _decide(rows, centers, close & (1 << count) - 1, labels[first:])
 

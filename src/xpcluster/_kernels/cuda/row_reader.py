@@ -17,7 +17,7 @@ from xpcluster._utils.arrays import Array, asarray_like
 NO_LENGTH = tl.constexpr(transform.NO_LENGTH)
 
 # The bits of FORM, which say at compile time what reading a row involves.
-STRIDED, SCALED, CENTERED, UNIT, ZERO_ROWS, NARROW = (tl.constexpr(1 << bit) for bit in range(6))
+STRIDED, SCALED, CENTERED, UNIT, ZERO_ROWS, FLOAT32 = (tl.constexpr(1 << bit) for bit in range(6))
 
 
 class DeviceRows(NamedTuple):
@@ -46,7 +46,7 @@ def form_of(block: RawBlock) -> int:
         (CENTERED, block.metric.centered),
         (UNIT, block.metric.unit),
         (ZERO_ROWS, block.transform.zero_rows),
-        (NARROW, block.float_type == np.float32),
+        (FLOAT32, block.float_type == np.float32),
     )
     return sum(bit.value for bit, holds in traits if holds)
 
@@ -77,7 +77,7 @@ def stored(source: tl.tuple, rows: tl.tensor, d: tl.tensor, D: tl.constexpr, FOR
         places = rows.to(tl.int64)[:, None] * row_stride + d.to(tl.int64)[None, :] * column_stride
     else:
         places = rows.to(tl.int64)[:, None] * WIDTH + d[None, :]
-    x = tl.load(X + places, mask=(d < WIDTH)[None, :], other=0).to(tl.float32 if NARROW & FORM else tl.float64)
+    x = tl.load(X + places, mask=(d < WIDTH)[None, :], other=0).to(tl.float32 if FLOAT32 & FORM else tl.float64)
     if SCALED & FORM:
         x -= tl.load(AFFINE + d, mask=d < WIDTH, other=0)[None, :]
         x *= tl.load(AFFINE + WIDTH + d, mask=d < WIDTH, other=0)[None, :]

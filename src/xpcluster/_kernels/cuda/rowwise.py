@@ -18,7 +18,9 @@ def magnitudes(block: RawBlock) -> tuple[float, float]:
     programs = min(cdiv(data.size, TILE_VALUES), 16 * processors(data))
     found = block.xp.empty((programs, 2), dtype=np.float64)
     args = data, found, np.int64(data.size), np.int64(data.shape[1]), *strides_of(data)
-    launch(_extremes, programs, *args, STRIDED=not data.flags.c_contiguous, NARROW=block.narrow, TILE=TILE_VALUES)
+    launch(
+        _extremes, programs, *args, STRIDED=not data.flags.c_contiguous, FLOAT32=block.fits_float32, TILE=TILE_VALUES
+    )
     floors, tops = to_host(found).T
     return float(floors.min()), float(tops.max())
 
@@ -32,11 +34,11 @@ def _extremes(
     row_stride: tl.tensor,
     column_stride: tl.tensor,
     STRIDED: tl.constexpr,
-    NARROW: tl.constexpr,
+    FLOAT32: tl.constexpr,
     TILE: tl.constexpr,
 ) -> None:
     """The values are read as one line, so no width is compiled in: that of a precomputed matrix is a number of rows."""
-    top = tl.zeros([TILE], tl.float32 if NARROW else tl.float64)
+    top = tl.zeros([TILE], tl.float32 if FLOAT32 else tl.float64)
     floor = tl.full([TILE], float("inf"), top.dtype)
     for first in range(tl.program_id(0).to(tl.int64) * TILE, count, tl.num_programs(0) * TILE):
         places = tl.minimum(first + tl.arange(0, TILE).to(tl.int64), count - 1)
