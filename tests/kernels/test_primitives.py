@@ -15,7 +15,7 @@ from xpcluster._kernels import portable
 from xpcluster._kernels.cpu import direct
 from xpcluster._kernels.metrics import METRICS
 from xpcluster._kernels.raw_block import RawBlock
-from xpcluster._kernels.results import OFFSETS, SQUARES_TRAFFIC, WEIGHT_TRAFFIC, Brackets, NearestTwo
+from xpcluster._kernels.results import ABS_SQUARES, ABS_WEIGHT, OFFSETS, Brackets, NearestTwo
 from xpcluster._kernels.transform import Transform
 
 ROOMY = 1 << 26
@@ -169,9 +169,9 @@ def test_group_moments_are_the_means_and_costs_of_the_rows(on, rng, d, k):
         portable.group_sum(RawBlock(X[at], weights[at], 0, Transform(), ROOMY, 0), anchors, labels[at], None)
         for at in (slice(0, 4 * k), slice(4 * k, None))
     )
-    sums[1, WEIGHT_TRAFFIC] = sums[2, SQUARES_TRAFFIC] = 1e12
+    sums[1, ABS_WEIGHT] = sums[2, ABS_SQUARES] = 1e12
     found = on.kernels.group_moments(*map(on, (sums, change, anchors, centers, before)))
-    total, means, (costs, vacant, worn, traffic, shifts) = map(on.host, found)
+    total, means, (costs, vacant, worn, moved_weights, shifts) = map(on.host, found)
 
     members = (labels == np.arange(k)[:, None]) * weights
     np.testing.assert_array_equal(total, sums + change)
@@ -180,7 +180,7 @@ def test_group_moments_are_the_means_and_costs_of_the_rows(on, rng, d, k):
     exact = members @ ((X - centers[labels]) ** 2).sum(axis=1)
     np.testing.assert_allclose(np.delete(costs, 1), np.delete(exact, 1), rtol=1e-11)
     assert (np.flatnonzero(vacant).tolist(), np.flatnonzero(worn).tolist()) == ([0, 1], [1, 2])
-    np.testing.assert_allclose(traffic, members[:, 4 * k :].sum(axis=1))
+    np.testing.assert_allclose(moved_weights, members[:, 4 * k :].sum(axis=1))
     np.testing.assert_allclose(shifts, ((centers - before) ** 2).sum(axis=1))
 
 

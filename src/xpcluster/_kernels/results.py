@@ -7,11 +7,11 @@ from xpcluster._utils.arrays import Array
 # The columns of a `group_sum` table. With w a row's weight and t its offset from the group's anchor, a row that
 # joins adds w, w|t|², w, w|t|² and wt. A row that leaves subtracts them, but for the two traffic columns, which
 # grow either way: they measure how much has passed through the sums, and so how much rounding these carry.
-WEIGHT, SQUARES, WEIGHT_TRAFFIC, SQUARES_TRAFFIC, OFFSETS = range(5)
+WEIGHT, SQUARES, ABS_WEIGHT, ABS_SQUARES, OFFSETS = range(5)
 
 # A sum carries rounding in proportion to all that has passed through it. Once that is this many times what is
 # left, 16 of its 53 bits are noise, and it is inexact.
-MAX_TRAFFIC = 2.0**16
+MAX_CANCELLATION = 2.0**16
 TINY = 1e-290  # Below this, float64 itself runs out of digits.
 FIGURES = 5
 

@@ -49,7 +49,7 @@ class Chunk(NamedTuple):
 
 class Scratch(NamedTuple):
     unsure: Array1[np.uint16]
-    visitors: Array1[np.uint16]
+    group_rows: Array1[np.uint16]
     best: Array1[
         np.uint64
     ]  # The least distance so far, its slot and the next distance in its group: 16, 32 and 16 bits.
@@ -72,12 +72,12 @@ def empty_quantized(chunks: int, size: int, width: int) -> QuantizedRows:
 
 
 def empty_scratch(size: int, block: RawBlock) -> Scratch:
-    unsure, visitors, own = np.zeros((3, size + LIST_PADDING), np.uint16)
+    unsure, group_rows, own = np.zeros((3, size + LIST_PADDING), np.uint16)
     best, found = np.empty((2, size + LIST_PADDING), np.uint64)
     tile = np.empty((-(-block.width // 16) * 8, 16), np.int32)
     return Scratch(
         unsure,
-        visitors,
+        group_rows,
         best,
         own,
         found,

@@ -4,14 +4,14 @@ import numpy as np
 
 from xpcluster._kernels.aot.declarations import Array2, kernel
 from xpcluster._kernels.results import (
+    ABS_SQUARES,
+    ABS_WEIGHT,
     FIGURES,
-    MAX_TRAFFIC,
+    MAX_CANCELLATION,
     OFFSETS,
     SQUARES,
-    SQUARES_TRAFFIC,
     TINY,
     WEIGHT,
-    WEIGHT_TRAFFIC,
     Moments,
 )
 from xpcluster._utils.arrays import HostArray
@@ -24,7 +24,7 @@ def group_moments(
 ) -> Moments:
     sums, means, figures = sums + change, np.empty(centers.shape), np.empty((FIGURES, len(centers)))
     _moments(np.ascontiguousarray(sums), means, figures, *map(np.ascontiguousarray, (anchors, centers, before)))
-    figures[3] = change[:, WEIGHT_TRAFFIC]
+    figures[3] = change[:, ABS_WEIGHT]
     return Moments(sums, means, figures)
 
 
@@ -32,7 +32,7 @@ def group_moments(
 def _moments(sums: Table, means: Table, figures: Table, anchors: Table, centers: Table, before: Table) -> None:
     for group in range(len(sums)):
         weight = sums[group, WEIGHT]
-        inexact_weight = sums[group, WEIGHT_TRAFFIC] > MAX_TRAFFIC * weight
+        inexact_weight = sums[group, ABS_WEIGHT] > MAX_CANCELLATION * weight
         vacant, pull, away, shift = inexact_weight or weight == 0, 0.0, 0.0, 0.0
         for j in range(means.shape[1]):
             offset, center = sums[group, OFFSETS + j], centers[group, j]
@@ -42,4 +42,4 @@ def _moments(sums: Table, means: Table, figures: Table, anchors: Table, centers:
             pull, away, shift = pull + step * offset, away + difference * difference, shift + move * move
         spread = sums[group, SQUARES] - pull
         figures[0, group], figures[1, group], figures[4, group] = spread + weight * away, vacant, shift
-        figures[2, group] = inexact_weight or sums[group, SQUARES_TRAFFIC] > MAX_TRAFFIC * spread + TINY
+        figures[2, group] = inexact_weight or sums[group, ABS_SQUARES] > MAX_CANCELLATION * spread + TINY

@@ -18,7 +18,10 @@ from xpcluster._utils.arrays import HostArray
 
 CHUNK_BYTES = 300_000  # A chunk's quantized rows and bounds stay in the level-2 cache while it visits every group.
 MAX_CHUNK_ROWS = 4096
-FEW_CENTERS, MODEST = 32, 0.4  # Up to this many centres, all that a fit keeps is within this share of the rows' size.
+FEW_CENTERS, MAX_KEPT_SHARE = (
+    32,
+    0.4,
+)  # Up to this many centres, all that a fit keeps is within this share of the rows' size.
 MIN_GRID_WORK = 1 << 20  # Up to this many products, laying the grid takes longer than float64 throughout.
 FEW_PRODUCTS, FEW_PRODUCTS_ONCE = 45, 150  # The same for each row, with bounds and without.
 # Costs, in multiply-adds, as measured on AVX2:
@@ -63,7 +66,7 @@ def _new_cache(block: RawBlock, centers: HostArray) -> Cache:
     chunks = -(-n // size)
     # The first chunks keep their quantized rows, as many as there is room for.
     if k <= FEW_CENTERS:
-        cache_bytes = min(cache_bytes, int(MODEST * block.data.nbytes) - 8 * n)
+        cache_bytes = min(cache_bytes, int(MAX_KEPT_SHARE * block.data.nbytes) - 8 * n)
     cache_bytes -= 2 * (groups + 1) * chunks * size  # The bounds.
     kept = min(chunks, max(0, cache_bytes) // (size * (2 * d + 8))) if bounded else 0
     bounds = empty_bounds(chunks, size, groups) if bounded else None

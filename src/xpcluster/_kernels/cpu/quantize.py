@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from xpcluster._kernels.aot.declarations import Array1, Real, inline, step
+from xpcluster._kernels.bounding_ball import bounding_ball
 from xpcluster._kernels.cpu.row_reader import squared_distance
 from xpcluster._kernels.cpu.vectors import (
     convert,
@@ -27,7 +28,6 @@ from xpcluster._kernels.cpu.vectors import (
     root,
     store,
 )
-from xpcluster._kernels.frame import frame_of
 from xpcluster._kernels.raw_block import RawBlock
 from xpcluster._utils.arrays import HostArray
 
@@ -50,7 +50,7 @@ class Grid(NamedTuple):
 
 
 def grid_for(block: RawBlock, centers: HostArray) -> Grid:
-    origin, radius = frame_of(block, centers)
+    origin, radius = bounding_ball(block, centers)
     diagonal = math.sqrt(block.width)
     clamp_radius = RADIUS - diagonal
     padded = np.zeros(-(-block.width // 16) * 16, block.float_type)

@@ -51,10 +51,10 @@ def group_sum(block: RawBlock, anchors: HostArray, labels: HostArray, previous: 
     work = values * MOVE_WORK
     # Where parts are few or long, several tasks share each one, by its groups.
     wanted = min(threads.thread_count(), work // threads.MIN_WORK) if work > threads.MIN_WORK else 1
-    sharers = min(k, max(1, wanted // parts, work // (parts * threads.MAX_WORK)))
+    tasks_per_part = min(k, max(1, wanted // parts, work // (parts * threads.MAX_WORK)))
     moves = labels, labels if previous is None else previous, previous is None
-    known = source_of(block), weights_of(block.weights), np.ascontiguousarray(anchors), *moves, sharers, tables
-    dtype, tasks = block.float_type, parts * sharers
+    known = source_of(block), weights_of(block.weights), np.ascontiguousarray(anchors), *moves, tasks_per_part, tables
+    dtype, tasks = block.float_type, parts * tasks_per_part
     threads.share(_add_movers[dtype], tasks, work // tasks + 1, lambda: (*known, empty_list(BATCH), empty_stage(block)))
     summed: HostArray = tables[0] if parts == 1 else np.add.reduce(tables)
     return summed[:k, : OFFSETS + d]
@@ -76,18 +76,18 @@ def _add_movers(
     labels: Array1[np.int32],
     previous: Array1[np.int32],
     fresh: bool,
-    sharers: int,
+    tasks_per_part: int,
     tables: Array3[np.float64],
     movers: Array1[np.uint16],
     stage: Array2[Real],
 ) -> None:
     n, k, ahead = len(labels), len(anchors), rows_ahead(stage)
-    part, share = divmod(task, sharers)
-    low, high, table = k * share // sharers, k * (share + 1) // sharers, tables[part]
+    part, share = divmod(task, tasks_per_part)
+    low, high, table = k * share // tasks_per_part, k * (share + 1) // tasks_per_part, tables[part]
     end = n * (part + 1) // len(tables)
     for first in range(n * part // len(tables), end, BATCH):
         new, old = labels[first : min(first + BATCH, end)], previous[first:]
-        count = _list_movers(new, old, fresh, low, high, sharers > 1, movers)
+        count = _list_movers(new, old, fresh, low, high, tasks_per_part > 1, movers)
         for entry in range(min(ahead, count)):
             prefetch_row(source, first + movers[entry])
         for entry in range(count):

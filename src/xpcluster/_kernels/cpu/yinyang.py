@@ -89,7 +89,7 @@ def _as_word(near: Any, slots: Any, far: Any) -> Any:
 
 @step
 def _visit(
-    chunk: Chunk, visitors: HostArray, count: int, group: int, packed: PackedCenters, grid: Grid, found: HostArray
+    chunk: Chunk, group_rows: HostArray, count: int, group: int, packed: PackedCenters, grid: Grid, found: HostArray
 ) -> None:
     """Find the nearest two centres of a group for each listed row."""
     first, last = panels_in(group, packed)
@@ -97,10 +97,10 @@ def _visit(
         keys = filled(0x7FFFFFFF, np.int32, 8), filled(0x7FFFFFFF, np.int32, 8)
         slots = filled(0, np.int32, 8)
         for panel in range(first, last):
-            here = least_of_eight(chunk.pairs, visitors, at, count, packed, panel)
+            here = least_of_eight(chunk.pairs, group_rows, at, count, packed, panel)
             slots = where(here[0] < keys[0], (here[0] & 15) + panel * LANES, slots)
             keys = least_two(keys, here)
-        half_norms = gather(chunk.half_norm, load(visitors, at, 8)) & -2
+        half_norms = gather(chunk.half_norm, load(group_rows, at, 8)) & -2
         near, far = floor_distances(keys[0], half_norms, grid), floor_distances(keys[1], half_norms, grid)
         store(found, at, _as_word(near, slots, far))
 
@@ -108,7 +108,7 @@ def _visit(
 @step
 def _visit_groups(chunk: Chunk, count: int, bounded: bool, packed: PackedCenters, grid: Grid, scratch: Scratch) -> None:
     """Take each unsure row to the groups in doubt, and leave the best that it finds in `scratch.found`."""
-    unsure, visitors, best, found = scratch.unsure, scratch.visitors, scratch.best, scratch.found
+    unsure, group_rows, best, found = scratch.unsure, scratch.group_rows, scratch.best, scratch.found
     size = len(chunk.upper)
     if bounded:
         _tighten(chunk, count, packed, grid, scratch)
@@ -118,12 +118,12 @@ def _visit_groups(chunk: Chunk, count: int, bounded: bool, packed: PackedCenters
     for group in range(len(chunk.lower)):
         lower, length = chunk.lower[group], 0
         for r in range(0, len(chunk.labels), 16):
-            length = append(visitors, length, r, load(lower, r, 16) <= load(chunk.upper, r, 16))
-        length = trim(visitors, length, len(chunk.labels))
-        pad(visitors, length)
-        _visit(chunk, visitors, length, group, packed, grid, found)
+            length = append(group_rows, length, r, load(lower, r, 16) <= load(chunk.upper, r, 16))
+        length = trim(group_rows, length, len(chunk.labels))
+        pad(group_rows, length)
+        _visit(chunk, group_rows, length, group, packed, grid, found)
         for at in range(0, length, 8):
-            rows = load(visitors, at, 8)
+            rows = load(group_rows, at, 8)
             scatter(best, rows, least(gather(best, rows), load(found, at, 8)))
             scatter(lower, rows, load(found, at, 8) >> 48)
     for at in range(0, count, 8):

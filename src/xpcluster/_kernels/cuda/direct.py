@@ -11,10 +11,10 @@ ERROR = tl.constexpr(8 * 2.0**-24)
 
 
 @triton.jit
-def frame_centers(
+def rescale_centers(
     CENTERS: tl.tensor,
-    FRAME: tl.tensor,
-    FRAMED: tl.tensor,
+    SCALING: tl.tensor,
+    RESCALED: tl.tensor,
     CLOSE_COUNT: tl.tensor,
     k: tl.tensor,
     D: tl.constexpr,
@@ -23,13 +23,13 @@ def frame_centers(
     """Store the centres in float32, centred and scaled, and empty the list of close calls."""
     centers, live = tile_rows(k, BM)
     for d in tl.static_range(D):
-        tl.store(FRAMED + centers * D + d, _framed(tl.load(CENTERS + centers * D + d), FRAME, d, D), mask=live)
+        tl.store(RESCALED + centers * D + d, _rescaled(tl.load(CENTERS + centers * D + d), SCALING, d, D), mask=live)
     tl.store(CLOSE_COUNT, 0)
 
 
 @triton.jit
-def _framed(x: tl.tensor, FRAME: tl.tensor, d: tl.constexpr, D: tl.constexpr) -> tl.tensor:
-    x = (x - tl.load(FRAME + d).to(x.dtype)) * tl.load(FRAME + D).to(x.dtype)
+def _rescaled(x: tl.tensor, SCALING: tl.tensor, d: tl.constexpr, D: tl.constexpr) -> tl.tensor:
+    x = (x - tl.load(SCALING + d).to(x.dtype)) * tl.load(SCALING + D).to(x.dtype)
     return tl.minimum(tl.maximum(x, -BOX), BOX).to(tl.float32)
 
 
@@ -58,8 +58,8 @@ def _least_two(columns: tl.tuple, CENTERS: tl.tensor, k: tl.tensor, D: tl.conste
 @triton.jit
 def screen_directly(
     source: tl.tuple,
-    FRAME: tl.tensor,
-    FRAMED: tl.tensor,
+    SCALING: tl.tensor,
+    RESCALED: tl.tensor,
     LABELS: tl.tensor,
     CLOSE: tl.tensor,
     CLOSE_COUNT: tl.tensor,
@@ -75,9 +75,9 @@ def screen_directly(
     columns = ()  # type: tl.tuple
     size = tl.zeros([BM], tl.float32)
     for d in tl.static_range(D):
-        columns += (_framed(_column(source, opened, d, D, FORM), FRAME, d, D),)
+        columns += (_rescaled(_column(source, opened, d, D, FORM), SCALING, d, D),)
         size += tl.abs(columns[d])
-    labels, best, second = _least_two(columns, FRAMED, k, D)
+    labels, best, second = _least_two(columns, RESCALED, k, D)
     tl.store(LABELS + rows, labels, mask=live)
     near = tl.sqrt(best)
     # A rival that matters is no further from the origin than size + near, which bounds its rounding too.

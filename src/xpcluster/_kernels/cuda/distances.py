@@ -54,7 +54,7 @@ def _fill(block: RawBlock, points: Array, out: Array, symmetric: bool) -> None:
     """If the points are the rows, and so `symmetric`, only the lower triangle is worked out."""
     (source, form), (n, m), d, metric = source_of(block), out.shape, block.width, block.metric
     multiplied, tiles = products.pay_for(block), row_tiles(products.split_width(d), 2048, most_features=32)
-    down, across = _room(block, n, multiplied), _room(block, m, multiplied)
+    down, across = _empty_staged(block, n, multiplied), _empty_staged(block, m, multiplied)
     programs = (down.BY_FEATURE.shape[1] + across.BY_FEATURE.shape[1]) // tiles["BM"]
     args = source, block.xp.asarray(points, order="C"), down, across
     launch(_stage, programs, *args, **form, DP=products.split_width(d), SPLIT=multiplied, **tiles)
@@ -65,7 +65,7 @@ def _fill(block: RawBlock, points: Array, out: Array, symmetric: bool) -> None:
     launch(_distances, programs, down, across, finish, d, TERM=metric.term, REPAIR=multiplied)
 
 
-def _room(block: RawBlock, count: int, multiplied: bool) -> Staged:
+def _empty_staged(block: RawBlock, count: int, multiplied: bool) -> Staged:
     xp, padded, d = block.xp, cdiv(count, PADDING) * PADDING, block.width
     # A sum of squares may leave float32's range where the result's type says so. No other term can.
     single = block.single_precision and block.transform.plain and block.metric.term != metrics.SQUARE

@@ -31,7 +31,7 @@ class Rounded(NamedTuple):
 @triton.jit
 def _round_tile(
     source: tl.tuple,
-    FRAME: tl.tensor,
+    SCALING: tl.tensor,
     out: tl.tuple,
     first: tl.tensor,
     n: tl.tensor,
@@ -54,7 +54,7 @@ def _round_tile(
     for d0 in range(0, DP, BD):
         d = d0 + tl.arange(0, BD)
         x = points(source, opened, d, D, FORM)
-        x = (x - tl.load(FRAME + d, mask=d < D, other=0).to(x.dtype)[None, :]) * tl.load(FRAME + D).to(x.dtype)
+        x = (x - tl.load(SCALING + d, mask=d < D, other=0).to(x.dtype)[None, :]) * tl.load(SCALING + D).to(x.dtype)
         boxed = tl.minimum(tl.maximum(x, -BOX), BOX).to(tl.float32)
         tl.store(out.VALUES + places.to(tl.int64)[:, None] * DP + d[None, :], boxed.to(tl.float16))
         rounded = boxed.to(tl.float16).to(tl.float32)
@@ -73,7 +73,7 @@ def _round_tile(
 def round_points(
     source: tl.tuple,
     CENTERS: tl.tensor,
-    FRAME: tl.tensor,
+    SCALING: tl.tensor,
     rounded_rows: tl.tuple,
     rounded_centers: tl.tuple,
     GREATEST: tl.tensor,
@@ -89,16 +89,16 @@ def round_points(
 ) -> None:
     """The first programs round the centres and empty the list of close calls. Any others round the rows.
 
-    FRAME holds the origin, then the zoom. GREATEST keeps the centres' greatest move and squared norm.
+    SCALING holds the origin, then the zoom. GREATEST keeps the centres' greatest move and squared norm.
     """
     tile = tl.program_id(0)
     if tile < center_tiles:
-        moved, norm = _round_tile(plain(CENTERS), FRAME, rounded_centers, tile * BM, k, D, 0, DP, BM, BD)
+        moved, norm = _round_tile(plain(CENTERS), SCALING, rounded_centers, tile * BM, k, D, 0, DP, BM, BD)
         tl.atomic_max(GREATEST, moved, sem="relaxed")
         tl.atomic_max(GREATEST + 1, norm, sem="relaxed")
         tl.store(CLOSE_COUNT, 0)
     else:
-        _round_tile(source, FRAME, rounded_rows, (tile - center_tiles) * BM, n, D, FORM, DP, BM, BD)
+        _round_tile(source, SCALING, rounded_rows, (tile - center_tiles) * BM, n, D, FORM, DP, BM, BD)
 
 
 @triton.jit
@@ -203,7 +203,7 @@ def screen(
 @triton.jit(do_not_specialize_on_alignment=["LABELS"])
 def decide(
     source: tl.tuple,
-    FRAME: tl.tensor,
+    SCALING: tl.tensor,
     CENTERS: tl.tensor,
     rounded_rows: tl.tuple,
     rounded_centers: tl.tuple,
@@ -237,15 +237,15 @@ def decide(
         row_places = rounded_rows.VALUES + rows.to(tl.int64)[:, None] * DP + tl.arange(0, BD)[None, :]
         ceilings = tl.where(live[:, None], k, tl.zeros([BM, BK], tl.int32))
         while tl.max(tl.max(ceilings, 1), 0) > 0:
-            reach = tl.minimum(tl.sqrt(shortest) * tl.load(FRAME + D), ENDLESS).to(tl.float32)
-            bar = _least_rival_score(reach, norm, moved, GREATEST, DP)
+            reach = tl.minimum(tl.sqrt(shortest) * tl.load(SCALING + D), ENDLESS).to(tl.float32)
+            threshold = _least_rival_score(reach, norm, moved, GREATEST, DP)
             whole = tl.load(row_places)
             rivals = tl.full([BM, BK], -1, tl.int32)
             earlier = rivals
             for k0 in range(0, k, BK):
                 scores = _scores(whole, row_places, rounded_centers, k0, DP, BK, BD)
                 centers = (k0 + tl.arange(0, BK))[None, :]
-                hits = (scores >= bar[:, None]) & (centers < ceilings) & (centers != favourites[:, None])
+                hits = (scores >= threshold[:, None]) & (centers < ceilings) & (centers != favourites[:, None])
                 earlier = tl.where(hits, rivals, earlier)
                 rivals = tl.where(hits, centers, rivals)
             ceilings = earlier + 1

@@ -7,11 +7,11 @@ import triton.language as tl
 from xpcluster._kernels import results
 from xpcluster._kernels.cuda.launch import cdiv, launch
 from xpcluster._kernels.cuda.row_reader import tile_rows
-from xpcluster._kernels.cuda.sums import OFFSETS, SQUARES, SQUARES_TRAFFIC, WEIGHT, WEIGHT_TRAFFIC
+from xpcluster._kernels.cuda.sums import ABS_SQUARES, ABS_WEIGHT, OFFSETS, SQUARES, WEIGHT
 from xpcluster._kernels.results import FIGURES, Moments
 from xpcluster._utils.arrays import Array, namespace
 
-MAX_TRAFFIC = tl.constexpr(results.MAX_TRAFFIC)
+MAX_CANCELLATION = tl.constexpr(results.MAX_CANCELLATION)
 
 
 def group_moments(sums: Array, change: Array, anchors: Array, centers: Array, before: Array) -> Moments:
@@ -51,7 +51,7 @@ def _moments(
     tallies = groups.to(tl.int64) * (OFFSETS + D)
     weight = _summed(OLD, CHANGE, SUMS, tallies + WEIGHT, live)
     spread = _summed(OLD, CHANGE, SUMS, tallies + SQUARES, live)
-    inexact_weight = _summed(OLD, CHANGE, SUMS, tallies + WEIGHT_TRAFFIC, live) > MAX_TRAFFIC * weight
+    inexact_weight = _summed(OLD, CHANGE, SUMS, tallies + ABS_WEIGHT, live) > MAX_CANCELLATION * weight
     vacant = inexact_weight | (weight == 0)
     away = tl.zeros([BM], tl.float64)
     shift = away
@@ -67,10 +67,10 @@ def _moments(
         away += tl.sum(differences * differences, 1)
         shift += tl.sum(moves * moves, 1)
     inexact = inexact_weight | (
-        _summed(OLD, CHANGE, SUMS, tallies + SQUARES_TRAFFIC, live) > MAX_TRAFFIC * spread + tiny
+        _summed(OLD, CHANGE, SUMS, tallies + ABS_SQUARES, live) > MAX_CANCELLATION * spread + tiny
     )
     tl.store(FIGURES + groups, spread + weight * away, mask=live)
     tl.store(FIGURES + k + groups, vacant.to(tl.float64), mask=live)
     tl.store(FIGURES + 2 * k + groups, inexact.to(tl.float64), mask=live)
-    tl.store(FIGURES + 3 * k + groups, tl.load(CHANGE + tallies + WEIGHT_TRAFFIC), mask=live)
+    tl.store(FIGURES + 3 * k + groups, tl.load(CHANGE + tallies + ABS_WEIGHT), mask=live)
     tl.store(FIGURES + 4 * k + groups, shift, mask=live)

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from xpcluster._kernels.bounding_ball import bounding_ball
 from xpcluster._kernels.cuda import direct, fp16_filter
 from xpcluster._kernels.cuda.fp16_filter import Rounded
 from xpcluster._kernels.cuda.launch import Tiles, cdiv, launch, power_of_two, processors
 from xpcluster._kernels.cuda.row_reader import row_tiles, source_of
-from xpcluster._kernels.frame import frame_of
 from xpcluster._kernels.raw_block import RawBlock, copy_bytes, padded_width
 from xpcluster._kernels.results import Assignment
 from xpcluster._utils.arrays import Array, asarray_like
@@ -25,7 +25,7 @@ PROGRAMS_PER_PROCESSOR = 8
 
 @dataclass
 class Cache:
-    frame: Array  # The origin, then the zoom.
+    scaling: Array  # The origin, then the zoom.
     centers: Rounded
     greatest: Array  # Never lowered: the greatest over earlier centres too is still a bound.
     rows: Rounded | None = None
@@ -53,14 +53,14 @@ def _empty(xp: Any, count: int, d: int) -> Rounded:
 
 
 def _new_cache(block: RawBlock, centers: Array) -> Cache:
-    origin, radius = frame_of(block, centers)
+    origin, radius = bounding_ball(block, centers)
     # A power of two multiplies exactly. The origin is rounded first, so that rows and centres get the same one.
     limits = np.finfo(block.float_type)
     zoom = 2.0 ** min(max(math.frexp(RADIUS / radius)[1], limits.minexp), limits.maxexp - 1)
-    frame = asarray_like(
+    scaling = asarray_like(
         centers, np.append(np.clip(origin, limits.min, limits.max).astype(block.float_type).astype(float), zoom)
     )
-    return Cache(frame, _empty(block.xp, *centers.shape), block.xp.zeros(2, dtype=np.float32))
+    return Cache(scaling, _empty(block.xp, *centers.shape), block.xp.zeros(2, dtype=np.float32))
 
 
 def _close_calls(block: RawBlock) -> tuple[Array, Array]:
@@ -74,9 +74,9 @@ def _deciders(block: RawBlock, tile_rows: int) -> int:
 
 def _label_directly(block: RawBlock, centers: Array, cache: Cache, labels: Array) -> None:
     (source, form), n, (k, d), close = source_of(block), len(block), centers.shape, _close_calls(block)
-    framed = block.xp.empty((k, d), dtype=np.float32)
-    launch(direct.frame_centers, cdiv(k, 128), centers, cache.frame, framed, close[1], k, D=d, BM=128)
-    args = source, cache.frame, framed, labels, *close, n, k
+    rescaled = block.xp.empty((k, d), dtype=np.float32)
+    launch(direct.rescale_centers, cdiv(k, 128), centers, cache.scaling, rescaled, close[1], k, D=d, BM=128)
+    args = source, cache.scaling, rescaled, labels, *close, n, k
     launch(direct.screen_directly, cdiv(n, DIRECT_ROWS), *args, **form, BM=DIRECT_ROWS)
     launch(direct.decide_directly, _deciders(block, 128), source, centers, labels, *close, k, **form, BM=128)
 
@@ -88,7 +88,7 @@ def _label(block: RawBlock, kept: Rounded | None, centers: Array, cache: Cache, 
     tiles = row_tiles(width, 2048, most_features=64)
     center_tiles = len(cache.centers.BIAS) // tiles["BM"]
     programs = center_tiles + (0 if kept else cdiv(n, tiles["BM"]))
-    args = source, centers, cache.frame, rows, cache.centers, cache.greatest, close[1], n, k, center_tiles
+    args = source, centers, cache.scaling, rows, cache.centers, cache.greatest, close[1], n, k, center_tiles
     launch(fp16_filter.round_points, programs, *args, **form, DP=width, **tiles)
 
     screened = rows, cache.centers, cache.greatest, labels, *close, n, k
@@ -107,7 +107,7 @@ def _decide(
     block: RawBlock, rows: Rounded, centers: Array, cache: Cache, labels: Array, close: tuple[Array, Array]
 ) -> None:
     (source, form), width = source_of(block), rows.VALUES.shape[1]
-    args = source, cache.frame, centers, rows, cache.centers, cache.greatest, labels, *close, centers.shape[0]
+    args = source, cache.scaling, centers, rows, cache.centers, cache.greatest, labels, *close, centers.shape[0]
     # Small tiles, since three tiles of centre indices live in registers beside the scores.
     tiles = {"BM": 64, "BK": 32, "BD": feature_step(width), "BX": min(width, 32), "num_stages": 2}
     launch(fp16_filter.decide, _deciders(block, 64), *args, **form, DP=width, tiles=[tiles])

@@ -11,8 +11,8 @@ from xpcluster._kernels.cuda.row_reader import open_rows, points, row_tiles, row
 from xpcluster._kernels.raw_block import RawBlock
 from xpcluster._utils.arrays import Array
 
-WEIGHT, SQUARES, WEIGHT_TRAFFIC, SQUARES_TRAFFIC, OFFSETS = map(
-    tl.constexpr, (results.WEIGHT, results.SQUARES, results.WEIGHT_TRAFFIC, results.SQUARES_TRAFFIC, results.OFFSETS)
+WEIGHT, SQUARES, ABS_WEIGHT, ABS_SQUARES, OFFSETS = map(
+    tl.constexpr, (results.WEIGHT, results.SQUARES, results.ABS_WEIGHT, results.ABS_SQUARES, results.OFFSETS)
 )
 
 
@@ -78,9 +78,9 @@ def _sum_piece(
 ) -> None:
     """Store the row of a `group_sum` table for some entries of one group."""
     weight = tl.zeros([BM], tl.float64)
-    weight_traffic = weight
+    abs_weight = weight
     squares = weight
-    squares_traffic = weight
+    abs_squares = weight
     for d0 in range(0, D, BD):
         d = d0 + tl.arange(0, BD)
         anchor = tl.load(ANCHOR + d, mask=d < D, other=0)
@@ -95,12 +95,12 @@ def _sum_piece(
             sums = tl.fma(offsets, weights[:, None], sums)
             lengths = tl.sum(offsets * offsets, 1)
             squares += weights * lengths
-            squares_traffic += sizes * lengths
+            abs_squares += sizes * lengths
             if d0 == 0:
                 weight += weights
-                weight_traffic += sizes
+                abs_weight += sizes
         tl.store(OUT + OFFSETS + d, tl.sum(sums, 0), mask=d < D)
     tl.store(OUT + WEIGHT, tl.sum(weight, 0))
     tl.store(OUT + SQUARES, tl.sum(squares, 0))
-    tl.store(OUT + WEIGHT_TRAFFIC, tl.sum(weight_traffic, 0))
-    tl.store(OUT + SQUARES_TRAFFIC, tl.sum(squares_traffic, 0))
+    tl.store(OUT + ABS_WEIGHT, tl.sum(abs_weight, 0))
+    tl.store(OUT + ABS_SQUARES, tl.sum(abs_squares, 0))

@@ -1,6 +1,6 @@
 """`nearest`: a matrix product rules centres out, under a bound on its error, and float64 decides among the rest."""
 
-from xpcluster._kernels.frame import frame_of
+from xpcluster._kernels.bounding_ball import bounding_ball
 from xpcluster._kernels.portable.products import pair_squares, product_type
 from xpcluster._kernels.raw_block import RawBlock
 from xpcluster._kernels.results import Assignment
@@ -14,12 +14,12 @@ def nearest(block: RawBlock, centers: Array, previous: Assignment | None = None)
     """The cache is only the frame: nothing here grows with the rows."""
     xp, (k, d) = block.xp, centers.shape
     if (cache := previous and previous.cache) is None:
-        origin, radius = frame_of(block, centers)
+        origin, radius = bounding_ball(block, centers)
         cache = asarray_like(centers, origin), 1 / radius
     origin, zoom = cache
     dtype = product_type(block)
 
-    def framed(points: Array) -> Array:
+    def rescaled(points: Array) -> Array:
         scaled = xp.minimum(
             xp.maximum(points - origin, asarray_like(origin, -BOX / zoom)), asarray_like(origin, BOX / zoom)
         )
@@ -27,12 +27,12 @@ def nearest(block: RawBlock, centers: Array, previous: Assignment | None = None)
 
     # Rounding x and c, their product and the sums below change |x - c|² by less than error * (|x|² + |c|²).
     error = (d + 10) * float(xp.finfo(dtype).eps)
-    framed_centers = framed(centers)
-    center_norms = squared_norms(framed_centers)
-    doubled, lowered = -2 * framed_centers.T, center_norms * (1 - error)
+    rescaled_centers = rescaled(centers)
+    center_norms = squared_norms(rescaled_centers)
+    doubled, lowered = -2 * rescaled_centers.T, center_norms * (1 - error)
 
     def label(points: Array) -> Array:
-        rows = framed(points)
+        rows = rescaled(points)
         floors = rows @ doubled + lowered  # With |x|² (1 - error) added, these are below the squared distances.
         labels = xp.argmin(floors, axis=1)
         # No centre whose floor is beyond the true distance to the favourite can be the nearest.

@@ -13,7 +13,7 @@ HEADROOM = 1.2  # The rows that were not sampled reach a little further.
 OUTLIER = 8.0  # A row this many times further out than 98% of the others does not set the radius.
 
 
-def frame_of(block: RawBlock, centers: Array) -> tuple[HostArray, float]:
+def bounding_ball(block: RawBlock, centers: Array) -> tuple[HostArray, float]:
     """An origin amid the rows, and a radius that holds nearly all of them. Only speed depends on either."""
     room = min(SAMPLE_VALUES, block.scratch // 32) // block.width
     count = min(len(block), max(64, min(len(block) // 16, SAMPLE_ROWS)), max(room, 8))
