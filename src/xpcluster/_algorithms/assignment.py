@@ -50,7 +50,7 @@ def nearest_distances(block: Block, centers: Array) -> Array:
 
 
 def ranking_distances(block: Block, centers: Array, labels: Array) -> Array:
-    """Return the same or its square, whichever is quicker when the labels are known. Either ranks the rows alike."""
+    """Return each row's distance to its nearest centre, or its square if that is quicker. Either ranks rows alike."""
     if block.metric.term == SQUARE:
         return block.kernels.own_distances(block, centers, labels)
     return nearest_distances(block, centers)

@@ -20,9 +20,8 @@ def top_rows(block: Block, count: int, scores_of: Callable[[slice, Block], Array
     for at, piece in block.batches(10):
         scores, run = piece.weigh(scores_of(at, piece)), len(piece) // count
         wanted = scores > threshold
-        if (
-            not threshold and run >= MIN_RUN
-        ):  # The best of `count` runs are `count` rows, so none below them all is needed.
+        # The best of `count` runs are `count` rows, so none below them all is needed.
+        if not threshold and run >= MIN_RUN:
             wanted &= scores >= xp.min(xp.max(xp.reshape(scores[: count * run], (count, run)), axis=1))
         (index,) = xp.nonzero(wanted)
         weights = xp.ones_like(index) if piece.weights is None else xp.take(piece.weights, index)

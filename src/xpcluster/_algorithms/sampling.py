@@ -36,7 +36,7 @@ def sample(
     threshold = table[:, SCORE].min() if len(table) > size else 0.0
     numbers, priorities, weights = table[table[:, SCORE] > threshold].T
     indices = numbers.astype(np.int64)
-    # A row's chance of beating the bar was its score over the bar, or 1.
+    # A row's chance of passing the threshold was its score over the threshold, or 1.
     return Sample(indices, weights * np.maximum(1, threshold / (priorities * uniform(indices, seed))))
 
 

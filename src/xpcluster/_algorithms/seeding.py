@@ -37,7 +37,7 @@ def kmeans_plus_plus(rows: Rows, k: int, rng: np.random.Generator, trials: int |
     new = chosen
     while len(chosen) < k:
         distances = nearest.add(new)
-        distances[chosen] = 0  # Rounding may leave a row a hair from itself.
+        distances[chosen] = 0  # Rounding may leave a row at a tiny distance from itself.
         if not (chances := weights * distances).any():  # Every row is a centre already.
             return np.concatenate([chosen, np.setdiff1d(np.flatnonzero(weights), chosen)[: k - len(chosen)]])
         count = min(max(1, len(chosen) // (GREEDY_SHARE if trials > 1 else 1)), MAX_PER_ROUND, k - len(chosen))

@@ -26,7 +26,7 @@ SAME_DISTANCE = 1 + 1e-4  # Worked out twice, by matrix products, a distance may
 
 
 class Swaps:
-    """`rows` bear the cost, and medoids are numbers of `candidates`, which are the same rows unless given."""
+    """Medoids that can be swapped. They are numbers of `candidates` (by default `rows`); the cost is over `rows`."""
 
     def __init__(self, rows: Rows, candidates: Rows | None = None) -> None:
         self.rows, self.candidates = rows, candidates or rows
@@ -61,7 +61,7 @@ class Swaps:
         return slots.astype(np.int64), np.where(np.abs(change) > NOISE * -adding, change, 0.0)
 
     def best_swaps(self, candidates: HostArray) -> tuple[HostArray, HostArray]:
-        """Return the same slots, with the gains: 0 where there is none."""
+        """Return for each candidate the slot that it would best take, and the gain: 0 where there is none."""
         slots, changes = self.changes(candidates)
         return slots, np.maximum(-changes, 0)
 
@@ -167,7 +167,7 @@ def _after_swap(
         xp.minimum(near, arrived.near),
         xp.minimum(xp.minimum(second, arrived.second), xp.maximum(near, arrived.near)),
     )
-    # All other medoids are at least as far as the second nearest was. Past that, a row must meet them again.
+    # All other medoids are at least as far as the second nearest was. Past that, a row must search them again.
     stale = xp.maximum(two.near, two.second) > before.second
     (index,) = xp.nonzero(stale)
     if not index.shape[0]:

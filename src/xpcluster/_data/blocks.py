@@ -51,7 +51,7 @@ class Block(RawBlock):
     def group_distances(
         self, labels: Array, k: int, points: Array, mirror: Labelled | None
     ) -> tuple[Array, Array | None]:
-        """Return what the primitive of this name does."""
+        """Return each group's weighted sum of distances to each point, as `Kernels.group_distances` does."""
         return self.kernels.group_distances(self, labels, k, points, mirror)
 
     def nearest_two(self, points: Array, index: Array | None = None) -> NearestTwo:
@@ -81,12 +81,12 @@ class Block(RawBlock):
         return max(1, self.scratch // (8 * values_each))
 
     def batches(self, values_each: int = 16) -> Iterator[tuple[slice, Self]]:
-        """Cut the block into parts of that size. Yield each with its place."""
+        """Cut the block into parts of `batch_size` rows. Yield each with its place."""
         return self.pieces(8 * values_each)
 
     @property
     def free_pairs(self) -> int:
-        """So many distances take less time than a dozen calls, and so are not worth any calls to avoid."""
+        """How many distances take less time than a dozen calls, and so are not worth any calls to avoid."""
         calls_work = CARD_CALLS_WORK if self.on_card else HOST_CALLS_WORK
         return int(calls_work / (self.metric.pair_work(self.width) + PAIR_WORK))
 

@@ -50,11 +50,12 @@ class Dataset:
         return "float32" if xp.isdtype(dtype, "real floating") and xp.finfo(dtype).bits <= 32 else "float64"
 
     def as_float(self, array: Array, other: "Dataset | None" = None) -> Array:
-        """Return a result in that type, or in float64 if it also comes from an `other` dataset that is."""
+        """Return a result in the type `float_name`, or in float64 if that is the type of an `other` dataset."""
         name = "float64" if other and other.float_name == "float64" else self.float_name
         return astype(array, getattr(namespace(array), name))
 
     def deliver(self, array: Array) -> Array:
+        """Return a result in the library and on the device of X."""
         if namespace(array) is namespace(self.given):
             return array
         if compat.is_cupy_array(array) and compat.is_torch_array(self.given) and self.given.is_cuda:
@@ -62,7 +63,7 @@ class Dataset:
         return asarray_like(self.given, to_host(array))
 
     def deliver_rows(self, array: Array) -> Array:
-        """For a result with an entry for each row, which is in chunks if X is."""
+        """Return a result with an entry for each row as `deliver` does, or in chunks if X is in chunks."""
         if self.chunks is None:
             return self.deliver(array)
         import dask.array as da
@@ -87,8 +88,9 @@ def open_dataset(
     name: str = "X",
     fitted: bool = False,
 ) -> Iterator[Dataset]:
-    """Check the input for about `passes` passes against k centres; None if rows are to meet each other.
+    """Check X, and yield it as a `Dataset`.
 
+    The job is about `passes` passes against k centres; None if rows are to be compared with each other.
     Its device is the current one meanwhile.
     A model that is `fitted` does without a GPU that it asks for, if this machine has none.
     """

@@ -137,7 +137,7 @@ def _probe(process: int) -> str | None:
 
 @cache
 def _why_no_products() -> str | None:
-    """The portable kernels also need cuBLAS, which is slow to load, and so is not tried for the tuned ones."""
+    """Return why cuBLAS fails, or None. It is slow to load, so is tried only where the portable kernels need it."""
     import cupy
 
     try:
@@ -225,7 +225,7 @@ def tuned_on_card(width: int, k: int) -> bool:
 
 
 def kernels_for(library: str, width: int = USUAL_WIDTH, k: int = USUAL_K) -> Kernels:
-    """For "numpy", for "cupy" on the current device, or for any other library."""
+    """Return the kernels for "numpy", for "cupy" on the current device, or for any other library."""
     if library == "numpy" and not _portable_on_request():
         return _load_kernels("cpu")
     if library == "cupy" and tuned_on_card(width, k):

@@ -56,7 +56,7 @@ class Coder:
 
 
 def coder_for(metric: object, *tables: Any, sample_weight: Any = None) -> Coder | None:
-    """Gower's distance needs one when it is asked for by name. Its `Metric` itself stands for rows that are coded."""
+    """Return a coder if the metric is the name "gower", else None. Gower's `Metric` itself stands for coded rows."""
     return Coder(*tables, sample_weight=sample_weight) if metric == "gower" else None
 
 
@@ -124,7 +124,7 @@ def _as_floats(part: Any) -> HostArray | None:
 
 
 def _as_float(value: Any) -> float | None:
-    """Times are in seconds since 1970."""
+    """Return a value as a float, or None if it is no number or time. Times are in seconds since 1970."""
     if is_missing(value):
         return np.nan
     value = getattr(value, "start_time", value)  # A period of pandas.

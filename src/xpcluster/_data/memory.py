@@ -45,7 +45,7 @@ class Needs(NamedTuple):
 
 
 def _host_default(input_bytes: int) -> int:
-    """A file may be far larger than memory."""
+    """Return the default memory limit. It grows with the input only so far: a file may be far larger than memory."""
     if input_bytes <= 2 * HOST_DEFAULT:
         return HOST_DEFAULT
     known = "SC_PHYS_PAGES" in getattr(os, "sysconf_names", ())
@@ -63,7 +63,10 @@ def share_out(
     copied: bool,
     streamed: bool = False,
 ) -> Budget:
-    """`free_on_device` is None for work on the host. `copied` says that the input is brought to the device whole."""
+    """Divide the memory limit into a `Budget`, or refuse a limit that is too small.
+
+    `free_on_device` is None for work on the host. `copied` says that the input is brought to the device whole.
+    """
     n, d = shape
     fixed = needs.center_copies * 8 * k * (d + 4) + needs.row_bytes * n
     if limit is not None and limit < (least := fixed + max(fixed // 4, MIN_ROOM)):

@@ -35,7 +35,7 @@ class Job:
     backend: str
     limit: int | None
     k: int
-    distances_per_row: int  # How many centres or rows each row meets, over all passes.
+    distances_per_row: int  # How many centres or rows each row is compared with, over all passes.
     needs: Needs
     metric: Metric
 
@@ -45,7 +45,7 @@ class Job:
 
 
 def place(array: Array, weights: HostArray | None, job: Job, stack: ExitStack) -> Rows:
-    """The rows' device is the current one until `stack` closes."""
+    """Return the array as `Rows` on the device that suits the job, which is the current one until `stack` closes."""
     if compat.is_dask_array(array) and (client := _client()):
         return _on_workers(client, array, weights, job)
     data = _unwrap(array, job.backend)
@@ -68,7 +68,7 @@ def place(array: Array, weights: HostArray | None, job: Job, stack: ExitStack) -
 
 
 def _client() -> Any:
-    """Without one, a Dask array is computed a block at a time in this process."""
+    """Return Dask's distributed client, or None: a Dask array is then computed a block at a time in this process."""
     if "distributed" not in sys.modules:
         return None
     from distributed import get_client
@@ -80,7 +80,7 @@ def _client() -> Any:
 
 
 def _on_workers(client: Any, array: Any, weights: HostArray | None, job: Job) -> Rows:
-    """The limit holds for each worker, and for the client."""
+    """Return a Dask array as rows on the client's workers. The memory limit holds for each, and for the client."""
     held = compat.is_cupy_array(array._meta)
     on_cards = held if job.backend == "auto" else job.backend == "cupy"
     if held and not on_cards:
@@ -128,7 +128,7 @@ def card_holding(array: Any) -> Any:
 
 
 def _unwrap(array: Array, backend: str) -> Array:
-    """The same memory as a NumPy or CuPy array where that gives tuned kernels, or a host copy where it must be."""
+    """Return a NumPy or CuPy view of the array where that gives tuned kernels, or a host copy where it must be."""
     if isinstance(array, np.ndarray):
         return array
     if is_stored(array):
@@ -145,7 +145,7 @@ def _unwrap(array: Array, backend: str) -> Array:
 
 
 def _repays(data: HostArray | Stored, job: Job, default: str) -> bool:
-    """Whether the job is past the crossing."""
+    """Return whether the job is large enough to repay the move to a GPU: see CROSSING."""
     setting = os.environ.get("XPCLUSTER_CROSSING") or default
     try:
         for_each, in_all = map(float, setting.split(","))

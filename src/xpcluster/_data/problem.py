@@ -21,7 +21,7 @@ class Problem:
 
     @classmethod
     def of(cls, dataset: Dataset, units: Units) -> "Problem":
-        """Return the problem with no weight on rows that have no direction, so that those have no say."""
+        """Return the problem with no weight on rows that have no direction, so that those move no centre."""
         if not units.transform.zero_rows:
             return cls(dataset, units)
         directed = to_host(units.view(dataset).map(has_direction))
@@ -41,7 +41,7 @@ class Problem:
 
     @cached_property
     def present(self) -> HostArray | None:
-        """The numbers of those rows, or None if they are all."""
+        """The numbers of the rows that have any weight, or None if all have."""
         weights = self.dataset.weights
         return None if weights is None or self.count == len(weights) else np.flatnonzero(weights)
 
@@ -52,7 +52,7 @@ class Problem:
         return self.rows.subset(self.present, self.dataset.weights[self.present], gather=False)
 
     def describe_count(self) -> str:
-        """Return that count in words, for a message."""
+        """Return `count` in words, for a message."""
         if self.zero_row_weight is not None:
             return f"{self.count} rows with a direction (not zero or, for correlation, constant)"
         return f"{self.count} rows" + (" of positive weight" if self.count < self.dataset.rows.n else "")
@@ -66,7 +66,7 @@ class Problem:
         return self.dataset.deliver(self._as_centers(namespace(points).asarray(points, copy=True)))
 
     def rounded(self, points: Array) -> Array:
-        """Return the points that those centres stand for."""
+        """Return the points rounded as the caller's centres are, but still in the units of the fit."""
         return self.units.transform.apply(self._as_centers(points))
 
     def _as_centers(self, points: Array) -> Array:

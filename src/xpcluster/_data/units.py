@@ -54,7 +54,7 @@ class Units:
         return replace(units, transform=replace(units.transform, float32_points=True)).covering(dataset)
 
     def covering(self, dataset: Dataset) -> "Units":
-        """These units, with what this dataset's rows need besides."""
+        """Return these units, with float64 or the feature for rows with no direction if this dataset needs them."""
         transform, float32_data = self.transform, fits_float32(dataset.given) and dataset.largest <= FLOAT32_RANGE[1]
         if not float32_data and (transform.float32_points or not transform.needs_float64):
             transform = transform.in_float64()
@@ -81,7 +81,7 @@ class Units:
         return rows.asarray(self.transform.apply(centers))
 
     def _check_range(self, name: str, largest: float, d: int, total_weight: float) -> None:
-        """The greatest conceivable cost must be a float64, with room for the sums that lead to it."""
+        """Refuse values so large that the greatest possible cost, or the sums that lead to it, could overflow."""
         reach = largest * (1.0 if self.transform.scale is None else float(self.transform.scale.max()))
         if not (reach * reach * d * max(total_weight, 1.0) < 1e300 and total_weight < 1e290):
             raise ValueError(

@@ -72,7 +72,7 @@ def _frame_in_chunks(frame: Any, name: str) -> Array:
 
 
 def _densified(X: Any, name: str) -> Any:
-    """SciPy's sparse rows are worked on as dense ones, a block at a time."""
+    """Return SciPy's sparse matrix as a dense array if it is small, and else as CSR, to be made dense by blocks."""
     if not type(X).__module__.startswith("scipy."):
         raise TypeError(f"{name} is sparse, and of sparse input only SciPy's is supported; pass a dense array")
     table_shape(X, name)
@@ -155,7 +155,7 @@ def centers(name: str, values: Any, k: int, d: int) -> HostArray:
 
 
 def is_missing(value: Any) -> bool:
-    """None, or a value that is not equal to itself: NaN, NaT, and pandas' NA, which answers with itself."""
+    """Return whether a value is None or unequal to itself: NaN, NaT, or pandas' NA, which answers with itself."""
     same = value == value
     return value is None or not (same is True or same is np.True_)
 
@@ -241,7 +241,7 @@ def weights(sample_weight: Any, n: int) -> HostArray | None:
 
 
 def magnitudes(rows: Rows, name: str, columns: list[Any] | None) -> tuple[float, float]:
-    """The least magnitude but 0 and the greatest, once the rows are known to be finite."""
+    """Refuse values that are not finite. Return the least magnitude other than 0, and the greatest."""
     (least, greatest, fault), _ = rows.scan(
         _magnitudes, lambda a, b: (min(a[0], b[0]), max(a[1], b[1]), a[2] or b[2]), None
     )

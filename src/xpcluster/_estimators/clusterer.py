@@ -42,7 +42,7 @@ class Clusterer(Estimator, ABC):
     standardize: bool
 
     def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of X. `y` is ignored. A row of weight 0 is labelled, but has no say."""
+        """Cluster the rows of X. `y` is ignored. A row of weight 0 is labelled, but moves no centre."""
         with self._open_problem(X, sample_weight) as problem:
             return self._fit(problem)
 
@@ -90,7 +90,7 @@ class Clusterer(Estimator, ABC):
             yield Problem.of(dataset, Units.of(dataset, metric, self.standardize))
 
     def _open_fitted(self, X: Any, sample_weight: Any) -> AbstractContextManager[Dataset]:
-        """The job is sized up as the fit was, so the same rows get the same kernels: others may round a tie apart."""
+        """Open X for a fitted model. The job is sized up as the fit was, since other kernels may round a tie apart."""
         self._require_fit()
         self._check_names(X)
         needs = Needs(center_copies=0 if self._units.transform.metric.term == PRECOMPUTED else 4, cached=False)

@@ -73,7 +73,7 @@ def pairwise_distances(
 
 
 def _side_by_side(parts: Iterator[Array], width: int) -> Array:
-    """Each part is written into its place as it comes, in a library that allows it."""
+    """Join the parts by columns. Each is written into its place as it comes, in a library that allows it."""
     part, begin = next(parts), 0
     if not compat.is_writeable_array(part):
         return concat([part, *parts], axis=1)

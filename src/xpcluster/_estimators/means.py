@@ -44,7 +44,7 @@ class MeansClusterer(Clusterer):
             return problem.units.points(validation.centers("init", centers, k, problem.rows.d), problem.rows)
 
         def called(rows: Rows) -> Array:
-            """As in scikit-learn, the function gets an array of rows and a RandomState."""
+            """Return the centres from `init`. As in scikit-learn, it gets an array of rows and a RandomState."""
             shown = _shown(rows, problem, k, rng)
             return points(self.init(shown, k, random_state=np.random.RandomState(rng.integers(2**32))))
 
@@ -65,7 +65,10 @@ class MeansClusterer(Clusterer):
         return not np.array_equal(to_host(self.cluster_centers_), self._delivered)
 
     def _rows_and_centers(self, dataset: Dataset) -> tuple[Rows, Array]:
-        """The stored points serve if they can: a transform and its inverse may change a bit, and so tip a tie."""
+        """Return a dataset's rows and the centres, which the caller may have edited, in the units of the fit.
+
+        The stored points serve if they can: a transform and its inverse may change a bit, and so break a tie.
+        """
         rows, points = super()._rows_and_centers(dataset)
         if not self._edited():
             return rows, points

@@ -145,7 +145,7 @@ class MiniBatchKMeans(MeansClusterer):
         with self._reporting(problem, problem.centers) as callback:
             running, history = minibatch(rows, start, self._schedule(), self._rng, callback)
         centers, drawn = problem.rounded(running.centers(rows)), len(history) * min(self.batch_size, rows.n)
-        # Where a last pass costs no more than the batches did, `compute_labels` has no say in the centres.
+        # Where a last pass costs no more than the batches did, `compute_labels` does not change the centres.
         result = completed(rows, centers, problem.rounded, history) if self.compute_labels or rows.n <= drawn else None
         self._keep_running(problem, running, centers, result, history)
         self.n_steps_, self.n_iter_ = len(history), -(-drawn // rows.n)

@@ -50,7 +50,7 @@ class Estimator:
         return {name: getattr(self, name) for name in self._defaults()}
 
     def set_params(self, **params: Any) -> Self:
-        """Change some of them, for the next fit."""
+        """Change some of the constructor's parameters, for the next fit."""
         if unknown := params.keys() - self._defaults().keys():
             raise ValueError(
                 f"{type(self).__name__} has no parameter {min(unknown)!r}; it has {list(self._defaults())}"
@@ -75,11 +75,11 @@ class Estimator:
         return np.array([f"{type(self).__name__.lower()}{i}" for i in range(len(self._points))], object)
 
     def set_fit_request(self, *, sample_weight: bool | str | None) -> Self:
-        """For scikit-learn's metadata routing: whether a pipeline or search should pass weights to `fit`."""
+        """Say whether a pipeline or search should pass weights to `fit`, for scikit-learn's metadata routing."""
         return self._request("fit", sample_weight)
 
     def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
-        """The same for `score`."""
+        """Say whether a pipeline or search should pass weights to `score`."""
         return self._request("score", sample_weight)
 
     def get_metadata_routing(self) -> Any:
@@ -128,7 +128,7 @@ class Estimator:
         )
 
     def _wrap_output(self, distances: Any, X: Any) -> Any:
-        """As `set_output` asks, or else scikit-learn's own setting."""
+        """Return the distances as an array or a data frame, as `set_output` or else scikit-learn's setting asks."""
         config: dict[str, Any] = getattr(sys.modules.get("sklearn"), "get_config", dict)()
         kind = getattr(self, "_sklearn_output_config", {}).get("transform", config.get("transform_output", "default"))
         if one_of("transform_output", kind, OUTPUTS) == "default":
@@ -150,7 +150,7 @@ class Estimator:
             self.feature_names_in_ = np.array(names, object)
 
     def _check_names(self, X: object) -> None:
-        """The wording is what scikit-learn's checks, and so its users' tests, look for."""
+        """Refuse column names that differ from the fit's, in the words that scikit-learn's checks and users expect."""
         names, fitted = column_names(X), list(getattr(self, "feature_names_in_", ()))
         if not names or not fitted or names == fitted or not any(isinstance(name, str) for name in names):
             return

@@ -117,7 +117,7 @@ def _pair(labels_true: Any, labels_pred: Any) -> tuple[HostArray, HostArray]:
 def _labelled(
     X: Any, labels: Any, metric: MetricName, sample_weight: Any, passes: int | None, backend: str, memory_limit: Limit
 ) -> Iterator[tuple[Dataset, Rows, HostArray]]:
-    """`passes` is how many others each row meets: None for all."""
+    """Open X, and yield it with its rows and labels from 0. Each row is compared with `passes` others, or all."""
     measure, codes = metric_of(metric), validation.labels("labels", labels)
     passes = passes or len(codes)
     coder = coder_for(metric, X, sample_weight=sample_weight)

@@ -8,7 +8,7 @@ from xpcluster._kernels.results import Labelled
 from xpcluster._utils.arrays import Array, concat
 
 AnyBlock = TypeVar("AnyBlock", bound=RawBlock)
-PAIR_BYTES = 12  # A distance, and a narrower or wider copy of it.
+PAIR_BYTES = 12  # A distance, and a copy of it in the other float type.
 
 
 def group_distances(
@@ -20,7 +20,7 @@ def group_distances(
     points: Array,
     mirror: Labelled | None,
 ) -> tuple[Array, Array | None]:
-    """The primitive of this name, given the two that it is made of."""
+    """Return what `Kernels.group_distances` does, from the two primitives that it is made of."""
     sums, parts = 0.0, []
     for at, piece in block.pieces(PAIR_BYTES * points.shape[0] + 16):
         tile = distances(piece, points)

@@ -12,7 +12,7 @@ from xpcluster._utils.arrays import row_numbers_of
 
 
 class WithFallback:
-    """A card's self-test cannot try every type and width, so a kernel may still fail in the middle of a job."""
+    """Calls the tuned kernels until one fails, then the portable ones. A self-test cannot try every type and width."""
 
     def __init__(self, tuned: Kernels, on_failure: Callable[[KernelError], None]) -> None:
         self.tuned: Kernels | None = tuned

@@ -12,7 +12,7 @@ class KernelError(RuntimeError):
 
 
 class Kernels(Protocol):
-    """Centres, anchors and points are transformed rows in float64. Labels are int32."""
+    """The primitives. Centres, anchors and points are transformed rows in float64. Labels are int32."""
 
     def magnitudes(self, block: RawBlock) -> tuple[float, float]:
         """A floor under the stored magnitudes that are not 0, and the greatest: not finite if any value is not."""
@@ -43,7 +43,7 @@ class Kernels(Protocol):
         """
 
     def distance_matrix(self, block: RawBlock) -> Array:
-        """The same between the block's own rows."""
+        """The distances between the block's own rows, as `distances` gives them."""
 
     def group_distances(
         self, block: RawBlock, labels: Array, k: int, points: Array, mirror: Labelled | None

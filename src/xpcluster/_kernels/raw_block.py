@@ -60,7 +60,10 @@ class RawBlock:
 
     @property
     def distance_type(self) -> Any:
-        """float32 where that loses no more than storing the rows did. A direction loses nothing to an offset."""
+        """The type of distances: float32 where that loses no more than storing the rows did, and else float64.
+
+        A direction loses nothing to an offset.
+        """
         enough = self.fits_float32 and not self.transform.needs_float64 and (self.transform.plain or self.metric.unit)
         return self.xp.float32 if enough else self.xp.float64
 
@@ -104,5 +107,5 @@ def padded_width(d: int) -> int:
 
 
 def copy_bytes(d: int) -> int:
-    """Return the bytes for each row of that copy, with its norm and rounding."""
+    """Return the bytes for each row of a float16 copy, with its norm and rounding."""
     return 2 * padded_width(d) + 8

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from xpcluster._utils.arrays import Array
 
 # The columns of a `group_sum` table. With w a row's weight and t its offset from the group's anchor, a row that
-# joins adds w, w|t|², w, w|t|² and wt. A row that leaves subtracts them, but for the two traffic columns, which
+# joins adds w, w|t|², w, w|t|² and wt. A row that leaves subtracts them, but for the two ABS columns, which
 # grow either way: they measure how much has passed through the sums, and so how much rounding these carry.
 WEIGHT, SQUARES, ABS_WEIGHT, ABS_SQUARES, OFFSETS = range(5)
 
@@ -47,8 +47,9 @@ class Labelled(NamedTuple):
 
 
 class Brackets(NamedTuple):
-    """For each group and feature: count the values from `low` to `high`, each in bin floor((value - origin) * zoom),
-    or in the first or last bin if that is beyond them.
+    """The range and the bins of a histogram, for each group and feature.
+
+    Values from `low` to `high` count in bin floor((value - origin) * zoom), or in the first or last if beyond them.
     """
 
     low: Array
@@ -58,7 +59,7 @@ class Brackets(NamedTuple):
 
 
 class Histogram(NamedTuple):
-    """By [group, feature, bin]. An empty bin's least value is infinity, and its greatest minus infinity."""
+    """Counts and extreme values, by [group, feature, bin]. An empty bin's least is +inf, and its greatest -inf."""
 
     counts: Array
     least: Array

@@ -39,7 +39,7 @@ def to_host(array: Array) -> HostArray:
 
 
 def without_bfloat16(array: Array) -> Array:
-    """float32 holds it exactly, and NumPy and CuPy have no such type of their own."""
+    """Return a bfloat16 array as float32, which holds it exactly: NumPy and CuPy lack the type. Others pass through."""
     dtype = getattr(array, "dtype", None)
     if dtype is None or getattr(dtype, "kind", "V") != "V" or "bfloat16" not in str(dtype):
         return array
@@ -67,7 +67,10 @@ def astype(array: Array, dtype: Any) -> Array:
 
 @cache
 def _exact_cast(source: str) -> Any:
-    """CuPy compiles all its kernels to flush subnormal float32 values to 0, which spares only inline instructions."""
+    """Return a kernel that casts between float32 and float64, and keeps subnormal values.
+
+    CuPy compiles all its kernels to flush subnormal float32 values to 0, which spares only inline instructions.
+    """
     import cupy
 
     if source == "float32":
@@ -148,7 +151,7 @@ def squared_norms(rows: Array) -> Array:
 
 
 def row_products(a: Array, b: Array) -> Array:
-    """Not `vecdot`, which is nine times slower on CuPy, and on NumPy wakes the threads of BLAS."""
+    """Return the row-by-row dot products. `vecdot` is nine times slower on CuPy, and wakes NumPy's BLAS threads."""
     return np.einsum("...j,...j->...", a, b) if isinstance(a, np.ndarray) else namespace(a).sum(a * b, axis=-1)
 
 

@@ -19,7 +19,7 @@ def column_moments(total: Callable[..., Array], pivot: Array, total_weight: floa
 
 
 def host_moments(X: HostArray, index: HostArray, weights: HostArray | None = None) -> tuple[HostArray, HostArray]:
-    """Return those of X[index], for any finite values. `weights` has a positive number for each row of X."""
+    """Return the column means and deviations of any finite X[index]. `weights` is positive, for each row of X."""
 
     def blocks() -> Iterator[HostArray]:
         return (index[at] for at in row_slices(len(index), X.shape[1]))

@@ -8,7 +8,7 @@ PATIENCE = 2.0  # Seconds before the bar appears.
 
 
 def no_progress(note: str) -> None:
-    """What is called after each step when there is no bar."""
+    """Do nothing. This is called after each step when there is no bar."""
 
 
 @contextmanager

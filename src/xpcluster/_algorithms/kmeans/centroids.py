@@ -16,7 +16,7 @@ def unrounded(points: Array) -> Array:
 
 
 class CentroidClusters(Clusters):
-    """`assign` labels each block and, to save a pass, gathers what `centroids` needs at the same time."""
+    """Clusters that can give their centroids. To save a pass, `assign` also gathers what `centroids` needs."""
 
     costs: Array  # Of each cluster, up to a common factor.
     changed: bool  # Whether the last `assign` moved a row.

@@ -20,7 +20,7 @@ Start: TypeAlias = str | Callable[[Rows], Array] | Array  # One of STARTS, a fun
 
 STARTS = ("k-means++", "random")
 MIN_SAMPLE = 4096
-SEARCH_ROWS = 128  # For each centre. With 24, the search fits the sample's luck, and ends 0.2% to 1% higher.
+SEARCH_ROWS = 128  # For each centre. With 24, the search fits the sample's noise, and ends 0.2% to 1% higher.
 SEARCH_SHARE, MAX_SEARCH_ROWS = 16, 512  # Beside many rows, a larger sample costs little: up to one row in 16.
 SEEDING_ROWS = 24
 MAX_RESTARTS = 10

@@ -22,7 +22,7 @@ Rule: TypeAlias = Callable[[Block, Array, Assignment | None], Assignment]
 
 
 def to_nearest(block: Block, centers: Array, previous: Assignment | None) -> Assignment:
-    """The usual rule: give each row to its nearest centre."""
+    """Give each row to its nearest centre. This is the usual `Rule`."""
     return block.kernels.nearest(block, centers, previous)
 
 
@@ -64,7 +64,7 @@ class MeanClusters(CentroidClusters):
 
 
 class DirectionClusters(MeanClusters):
-    """For rows on the unit sphere, where the centroid is the mean's direction (Dhillon and Modha, 2001)."""
+    """Clusters of rows on the unit sphere, whose centroid is the mean's direction (Dhillon and Modha, 2001)."""
 
     def centroids(self) -> Array:
         xp, means = self.rows.xp, super().centroids()
@@ -79,5 +79,6 @@ def sums_about(block: Block, labels: Array, anchors: Array) -> Array:
 def _reassign(
     block: Block, before: Assignment | None, rule: Rule, centers: Array, anchors: Array
 ) -> tuple[Array, Assignment]:
+    """Label a block's rows. Return the change in each cluster's sums, and the new assignment."""
     after = rule(block, centers, before)
     return block.kernels.group_sum(block, anchors, after.labels, before and before.labels), after

@@ -21,7 +21,7 @@ NO_WIDTH = 1e-300
 
 class MedianClusters(CentroidClusters):
     def __init__(self, rows: Rows, centers: Array, rounded: Rounding) -> None:
-        """Centres are always kept rounded to the rows' own type, in which distances to them are taken.
+        """Assign the rows. Centres are always kept rounded to the rows' own type, in which distances to them are taken.
 
         That costs nothing: any value between the middle two is as good a median.
         """
@@ -60,7 +60,7 @@ class MedianClusters(CentroidClusters):
 
 
 def _reassign(block: Block, before: Assignment | None, centers: Array) -> tuple[Array, Assignment]:
-    """The table's columns are each cluster's cost, the weight that has moved to it, and its weight."""
+    """Label a block's rows. Return each cluster's cost, newly joined weight and total weight, and the labels."""
     xp = block.xp
     labels, distances = assignment.nearest(block, centers)
     moved = xp.ones_like(distances) if before is None else xp.astype(labels != before.labels, xp.float64)

@@ -43,8 +43,9 @@ class RunningMeans(NamedTuple):
 def learn(
     batch: Rows, before: RunningMeans, starved: float, rng: np.random.Generator
 ) -> tuple[RunningMeans, Iteration]:
-    """One step. A centre with less than the `starved` share of the greatest count starts again at a costly row.
+    """Move the means towards one batch of rows. Return the new means, and the step's cost and shift.
 
+    A centre with less than the `starved` share of the greatest count starts again at a costly row.
     The cost is that of a unit of the batch's weight, before the step.
     """
     xp, k = batch.xp, len(before.counts)
@@ -68,7 +69,10 @@ def _sums(block: Block, centers: Array) -> Array:
 
 
 def _reassigned(batch: Rows, now: RunningMeans, share: float, usual: float, rng: np.random.Generator) -> RunningMeans:
-    """A small cluster that lies far away is not starved: moving its centre would cost more than any row could gain."""
+    """Return the means with starved centres, whose count is under `share` of the greatest, moved to costly rows.
+
+    A small cluster that lies far away is not starved: moving its centre would cost more than any row could gain.
+    """
     xp, k, counts = batch.xp, len(now.counts), now.counts.copy()
     weak = np.flatnonzero(counts < share * counts.max())
     if not len(weak):
@@ -126,12 +130,12 @@ def completed(rows: Rows, centers: Array, rounded: Rounding, history: list[Itera
 
 
 def _running_totals(weights: HostArray) -> HostArray:
-    """In place where that is allowed, since there is one for every row."""
+    """Return the cumulative weights: in place where that is allowed, since there is one for every row."""
     return np.cumsum(weights, out=weights if weights.flags.writeable else None)
 
 
 def _batches(rows: Rows, size: int, count: int, ends: HostArray | None, rng: np.random.Generator) -> Iterator[Rows]:
-    """From a file, rows are drawn for many batches at once, since a draw may have to read all of it."""
+    """Yield `count` random batches. From a file many are drawn at once, since a draw may have to read all of it."""
     together, most = 8, rows.batch_size(size * (rows.d + 8), lasting=True) if rows.remote else 1
     rng = np.random.default_rng(new_seed(rng))  # Its own, so that drawing ahead changes no other draw.
     while count:

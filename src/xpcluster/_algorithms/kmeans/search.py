@@ -56,7 +56,7 @@ def _one_by_one(rows: Rows, start: Array, swaps: int, patience: int, rng: np.ran
 
 
 def _in_batches(rows: Rows, start: Array, batch: int, count: int, rng: np.random.Generator) -> Array:
-    """Split the costliest clusters, settle, merge the closest pairs, settle; keep the result if it is better."""
+    """Split the costliest clusters and merge the closest pairs, with a short Lloyd after each. Keep what is better."""
     clusters = short_lloyd(rows, start)
     best, cost, costs = clusters.centers, clusters.cost, to_host(clusters.costs)
     for _ in range(count if cost else 0):

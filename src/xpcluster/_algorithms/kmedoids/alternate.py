@@ -49,7 +49,7 @@ def drawn(size: int | None, rng: np.random.Generator) -> Shortlist:
 def raced(rng: np.random.Generator) -> Shortlist:
     """Rank all members by their distance to a few of them, then ever fewer by ever more (Baharav and Tse, 2019).
 
-    All meet the same reference rows, so those rows' luck mostly cancels. The work is a few dozen distances for each
+    All use the same reference rows, so the sampling noise mostly cancels. The work is a few dozen distances for each
     member. With 64 members at random instead, the cost ends up to 0.3% higher.
     """
 

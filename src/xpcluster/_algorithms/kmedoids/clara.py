@@ -18,7 +18,7 @@ Solve = Callable[[Rows, HostArray | None], HostArray]
 def solve_on_sample(
     rows: Rows, indices: HostArray, weights: HostArray, solve: Solve, start: HostArray | None
 ) -> HostArray:
-    """The rows of `start` join the sample, as candidates of no weight if they were not drawn."""
+    """Return a sample's medoids, as numbers of `rows`. The rows of `start` join it, with no weight if not drawn."""
     pool = indices if start is None else np.union1d(indices, start)
     pool_weights = np.zeros(len(pool))
     pool_weights[np.searchsorted(pool, indices)] = weights
@@ -34,7 +34,7 @@ def clara(
     rng: np.random.Generator,
     callback: Callback | None = None,
 ) -> Descent:
-    """Each sample is an iteration, and starts from the best medoids so far."""
+    """Return the best medoids of several samples. Each is an iteration, and starts from the best medoids so far."""
     descent = None
     for _ in range(samples):
         found = solve_on_sample(rows, *sample(rows, size, rng), solve, descent.medoids if descent else start)

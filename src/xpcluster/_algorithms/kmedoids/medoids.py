@@ -53,7 +53,7 @@ class MedoidClusters(Clusters):
         self.changed |= moves > 0
 
     def move(self, slots: HostArray, row_numbers: HostArray) -> None:
-        new = ~np.isin(row_numbers, self.medoids)  # Rounding may leave a medoid a hair from itself, and so farthest.
+        new = ~np.isin(row_numbers, self.medoids)  # Rounding may put a medoid just off itself, and so farthest.
         self.medoids = self.medoids.copy()
         self.medoids[slots[new]] = row_numbers[new]
         self.assign(self.rows.take(self.medoids))
@@ -63,7 +63,7 @@ class MedoidClusters(Clusters):
 
 
 def _assign(block: Block, before: Array | None, points: Array) -> tuple[HostArray, Array]:
-    """The result's rows are each cluster's weight, cost, size, and count of rows that came or went."""
+    """Label a block's rows. Return each cluster's weight, cost, size and rows that came or went, and the labels."""
     (labels, distances), k = assignment.nearest(block, points), points.shape[0]
     table, new = to_host(block.group_totals(distances[:, None], labels, k)), to_host(labels)
     moves = sizes = np.bincount(new, minlength=k)

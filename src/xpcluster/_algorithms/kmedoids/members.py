@@ -14,7 +14,7 @@ from xpcluster._data.rows.base import add
 from xpcluster._utils.arrays import Array, HostArray, asarray_like, concat, slices, to_host
 
 RowsByCluster = dict[int, HostArray]  # Row numbers, by cluster.
-_Members = RowsByCluster  # The same, counted from a block's first row.
+_Members = RowsByCluster  # Row numbers by cluster, counted from a block's first row.
 STRIPE = 256
 
 
@@ -132,6 +132,7 @@ def _random_keys(block: Block, members: _Members, seed: int) -> HostArray:
 
 
 def _least(clusters: Partition, counts: dict[int, int], score: Callable[..., HostArray], *shared: Any) -> RowsByCluster:
+    """Return so many members of each cluster: those with the lowest `score`, lowest first."""
     if not counts:
         return {}
     found = clusters.reduce(_rank, partial(_merge, counts), counts, score, *shared)

@@ -22,7 +22,7 @@ def auto_perturbations(n: int, k: int) -> int:
 
 
 def perturb(rows: Rows, medoids: HostArray, count: int, rng: np.random.Generator) -> HostArray:
-    """Return the best medoids met in so many perturbations. More of them never end worse."""
+    """Return the best medoids found in so many perturbations. More of them never end worse."""
     n, k, weights = rows.n, len(medoids), rows.weights_on_host()
 
     def columns(candidates: HostArray) -> HostArray:

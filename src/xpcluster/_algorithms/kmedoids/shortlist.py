@@ -27,7 +27,7 @@ def swap_with_shortlist(rows: Rows, reference: Sample, medoids: HostArray, rng: 
         return medoids
     rough = Swaps(large.subset(*sample(large, ROWS_PER_MEDOID * k, rng)), rows)
     rough.start(medoids)
-    # The best few for each slot: the small sample's luck would otherwise give one slot the whole list.
+    # The best few for each slot: the small sample's noise would otherwise give one slot the whole list.
     per_slot, found = min(MAX_SHORTLIST, count // 16) / k, []
     for at in slices(count, rough.width):
         seen = np.arange(at.start, at.stop) * rows.n // count

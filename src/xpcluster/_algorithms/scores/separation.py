@@ -14,7 +14,7 @@ from xpcluster._utils.arrays import Array, HostArray, namespace, slices, squared
 
 
 class Spreads(NamedTuple):
-    """For each cluster that has any weight."""
+    """The weight, mean and spread of each cluster that has any weight."""
 
     weights: HostArray
     means: HostArray
@@ -23,7 +23,7 @@ class Spreads(NamedTuple):
 
 
 def spreads(rows: Rows, labels: HostArray, weights: HostArray | None) -> Spreads:
-    """Labels are 0 to k - 1. Sums are taken about a member, so they keep their digits far from the origin."""
+    """Return the spreads of clusters 0 to k - 1. Sums are taken about a member, to keep their digits far from 0."""
     k = int(labels.max()) + 1
     members = np.zeros(k, np.int64)
     for at in slices(rows.n):

@@ -72,7 +72,7 @@ def _distance_sums(
 def _mirrored_sums(
     rows: Rows, labels: HostArray, weights: HostArray | None, k: int, width: int
 ) -> Iterator[tuple[HostArray, Array]]:
-    """Yield the same for all rows, from the pairs on one side of the diagonal."""
+    """Yield what `_distance_sums` does for all rows, from only the pairs on one side of the diagonal."""
     partition, later = Partition(rows, labels), rows.asarray(np.zeros((k, rows.n)))
     for at in slices(rows.n, width):
         stripe = np.arange(at.start, at.stop)

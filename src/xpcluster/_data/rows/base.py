@@ -100,7 +100,7 @@ class Rows(ABC):
         return self
 
     def distance_matrix(self) -> Array | None:
-        """Return that matrix itself, at about half the cost of all pairs, or None if the rows are not in one array."""
+        """Return the distances between all rows, at about half the cost of all pairs, or None if not in one array."""
         return None
 
     def weights_on_host(self) -> HostArray:

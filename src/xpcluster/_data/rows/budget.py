@@ -11,13 +11,11 @@ class Budget:
     block: int  # Temporaries that grow with a block, and the block itself if it must be copied.
     cache_bytes: int  # Caches and samples.
     cached: bool = True  # Whether blocks get a share of that.
-    failed_sizes: list[int] = field(
-        default_factory=list
-    )  # For each time the device ran out, the bytes of a block then.
+    failed_sizes: list[int] = field(default_factory=list)  # A block's bytes at each out-of-memory error.
 
     @property
     def now(self) -> "Budget":
-        """Each shortage halves what a block may take, and after the first nothing is cached."""
+        """The budget after any out-of-memory errors: each halves a block, and after the first nothing is cached."""
         if not self.failed_sizes:
             return self
         block = min(self.block, self.failed_sizes[-1] // 2)

@@ -124,7 +124,7 @@ class ChunkedRows(Rows):
         return self.transform.apply(self._gather(indices, 1 << 62))
 
     def subset(self, indices: HostArray, weights: HostArray | None = None, gather: bool = True) -> Rows:
-        """Gathered rows come to the client: the many short passes over them would be all waiting."""
+        """Return some of the rows. Gathered ones come to the client: short passes on workers would be all waiting."""
         if not gather:
             chunks, sizes = self._pick(indices, _rows_of)
             rows = replace(self, chunks=chunks, edges=[0, *itertools.accumulate(sizes)], weights=None)

@@ -29,7 +29,7 @@ class Prefetcher:
         self.release()  # The pool may have handed out memory that a kernel is still using.
 
     def send(self, slot: int, block: HostArray) -> None:
-        """May be called on any thread, once the slot's last block has been released."""
+        """Start copying a block to the GPU. Any thread may call this, once the slot's last block has been released."""
         pinned = self._pinned[slot][: len(block)]
         with self._device:
             self._arrived[slot].synchronize()
@@ -43,12 +43,12 @@ class Prefetcher:
         return self._buffers[slot][:count]
 
     def release(self, *slots: int) -> None:
-        """The work that has been queued so far is the last to read these slots; by default, both."""
+        """Let these slots (by default, both) be filled again once the work that has been queued so far is done."""
         for slot in slots or (0, 1):
             self._used[slot].record(self._work)
 
     def finish(self) -> None:
-        """After a scan, even a broken one. No copy may outlive the buffers."""
+        """Wait for all copies, since none may outlive the buffers. Call this after a scan, even a broken one."""
         self._bus.synchronize()
         self.release()
 

@@ -30,10 +30,10 @@ Blocks: TypeAlias = Generator[tuple[slice, Block], None, None]
 @dataclass(frozen=True)
 class ResidentRows(Rows):
     data: Array
-    weights: Array | None  # Beside `template`.
+    weights: Array | None  # On the device of `template`.
     kernels: Kernels
     budget: Budget
-    template: Array  # An array on the device that does the work.
+    template: Array  # An array on the device that does the work. New arrays are made like it.
     transform: Transform = PLAIN
     index: HostArray | None = None  # The rows of `data` that are meant, if not all.
     first: int = 0  # The number that steps are given for row 0, where these rows are a chunk of more.
@@ -131,7 +131,7 @@ class ResidentRows(Rows):
         return self._block(slice(0, self.n), self.data).distance_matrix()
 
     def _holding(self, data: Array, size: int = 0, **changes: Any) -> "ResidentRows":
-        """Rows with the same settings in another array, which is at home and takes `size` bytes of the budget."""
+        """Return rows with these settings in another array on the working device, at `size` bytes of the budget."""
         budget = replace(self.budget, cache_bytes=self.budget.cache_bytes - size) if size else self.budget
         settings: dict[str, Any] = {"weights": self.weights, "transform": self.transform} | changes
         return ResidentRows(data, kernels=self.kernels, budget=budget, template=self.template, **settings)
@@ -173,7 +173,7 @@ class ResidentRows(Rows):
 
     @cached_property
     def _only_block(self) -> Block | None:
-        """On the host, made once and scanned by the shortest way: on small data, the rest takes as long as a kernel."""
+        """All rows as one host block, or None. Kept, since on small data a full scan takes as long as a kernel."""
         alone = self.xp is np and self._in_place and self.n <= self._block_rows
         return self._block(slice(0, self.n), self.data) if alone else None
 
@@ -193,7 +193,7 @@ class ResidentRows(Rows):
         return block_type(self.metric)(data, weights, start, self.transform, *sizes, kernels=self.kernels)
 
     def _cache_bytes_for(self, span: slice) -> int:
-        """If there is not enough for all, the first blocks get enough, rather than all getting too little."""
+        """Return a block's share of the cache. If it is short, the first blocks get enough, not all too little."""
         cache_bytes = self.budget.now.cache_bytes if self.budget.cached else 0
         each = max(cache_bytes / self.n, self._least_cache)
         return max(0, int(min(each * span.stop, cache_bytes) - each * span.start))
@@ -204,7 +204,7 @@ class ResidentRows(Rows):
         return MIN_BOUNDS if self.xp is np else copy_bytes(self.d)
 
     def _free_memory(self, states: BlockStates) -> bool:
-        """A card is shared, and may run out at any time. Whether there was anything left to give up."""
+        """Drop caches and halve the blocks, and return whether that was possible. A shared GPU may fill at any time."""
         each = ROW_BYTES if self._in_place else ROW_BYTES + 4 * self._row_bytes
         size = min(self.budget.now.block, min(self._block_rows, self.n) * each)
         if not compat.is_cupy_array(self.template) or (self.budget.failed_sizes and size <= MIN_SCRATCH):

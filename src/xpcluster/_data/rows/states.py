@@ -10,7 +10,7 @@ from xpcluster._utils.arrays import Array, concat, namespace, to_host
 
 
 class BlockStates:
-    """A block's state is None, an array with an entry for each row, a named tuple of those, or an `Assignment`.
+    """Each block's state: None, an array with an entry for each row, a named tuple of those, or an `Assignment`.
 
     Labels and plain arrays are moved into one array for all blocks as they come. Joining them at the end would take
     their size again, which for narrow rows is more than all else.
@@ -22,7 +22,7 @@ class BlockStates:
         self._whole: Array | None = None
 
     def __sizeof__(self) -> int:
-        """Dask asks, to judge whether a task is worth moving to another worker."""
+        """Return a rough size in bytes. Dask asks, to judge whether a task is worth moving to another worker."""
         return 16 * self._n
 
     def spans(self, begin: int, size: int) -> list[slice]:
@@ -68,6 +68,7 @@ class BlockStates:
         return other
 
     def _store(self, span: slice, values: Array) -> Array:
+        """Copy a block's values into the one array for all rows where that is possible, and return them."""
         values = to_host(values) if self._on_host else values
         if not (isinstance(values, np.ndarray) or compat.is_cupy_array(values)):  # Others may not be written to.
             return values

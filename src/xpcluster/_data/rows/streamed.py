@@ -28,7 +28,7 @@ DEVICE_BLOCK_BYTES = 128 << 20  # 3 ms on the bus, beside 0.2 ms to launch a blo
 def local_rows(
     data: Array, weights: Array | None, kernels: Kernels, budget: Budget, template: Array, **named: Any
 ) -> ResidentRows:
-    """`ResidentRows` where they will do."""
+    """Return `ResidentRows` if kernels can read the data in place, and else `StreamedRows`."""
     if isinstance(data, np.ndarray):
         usable = isinstance(template, np.ndarray) and data.dtype == _usable_type(data.dtype)
     else:
@@ -60,7 +60,7 @@ class StreamedRows(ResidentRows):
         return super().in_memory() if isinstance(self.data, Stored) else self
 
     def uploaded(self) -> Rows:
-        """The same rows, copied once and for all to the device that does the work, if it has room after all."""
+        """Return the rows copied whole to the device that does the work, or as they are if it has no room."""
         try:
             if self.n * self._row_bytes <= SMALL_COPY:
                 return self._holding(self._gather(np.arange(self.n)))
@@ -122,6 +122,7 @@ class StreamedRows(ResidentRows):
         return self._gather(self._places(first + index))
 
     def _supply(self, spans: list[slice]) -> Generator[Array, None, None]:
+        """Yield each span's rows on the working device, while another thread reads the next."""
         if len(spans) < 2:
             yield from (self.asarray(self._read(span)) for span in spans)
             return

@@ -23,7 +23,7 @@ BATCH = 64  # Rows whose partial sums are held before they are added up.
 
 
 class Bounds(NamedTuple):
-    """By chunk. Rows are the last axis, so that vectors run across rows however few the groups are."""
+    """Each row's bounds, by chunk. Rows are the last axis, so vectors run across rows however few the groups are."""
 
     upper: Array2[np.uint16]
     lower: Array3[np.uint16]  # [chunk, group, row]
@@ -49,12 +49,11 @@ class Chunk(NamedTuple):
 
 class Scratch(NamedTuple):
     unsure: Array1[np.uint16]
-    group_rows: Array1[np.uint16]
-    best: Array1[
-        np.uint64
-    ]  # The least distance so far, its slot and the next distance in its group: 16, 32 and 16 bits.
+    group_rows: Array1[np.uint16]  # The rows whose bounds cannot rule out the present group.
+    # The least distance so far, its slot and the next distance in its group: 16, 32 and 16 bits.
+    best: Array1[np.uint64]
     own: Array1[np.uint16]  # For each unsure row, the distance to the centre that it had.
-    found: Array1[np.uint64]  # What each visitor found, in the form of `best`.
+    found: Array1[np.uint64]  # What each of `group_rows` found, in the form of `best`.
     parts: Array1[np.int32]
     coming: Array1[np.int64]  # The addresses of the next 16 rows.
     tile: Array2[np.int32]  # [pair of features, row]
@@ -130,4 +129,5 @@ def list_unsure(chunk: Chunk, unsure: HostArray) -> int:
 
 @inline
 def ceilings(floors: Any, half_norms: Any, slots: Any, packed: PackedCenters) -> Any:
+    """Return upper bounds on distances from their lower bounds: FAR for a row or centre outside the ball."""
     return least((floors + gather(packed.margin, slots)) | (half_norms & 1) << 16, FAR)

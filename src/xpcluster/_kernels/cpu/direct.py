@@ -35,7 +35,7 @@ SPLIT = 1e-4  # (a + b)² is at most a² (1 + SPLIT) + b² (1 + 1 / SPLIT), whic
 
 
 class Screen(NamedTuple):
-    """The centres in the type of the arithmetic. A row is a close call if second <= best * doubt + slack."""
+    """The centres in the type of the arithmetic. A row is a close call if second <= best * error_factor + slack."""
 
     centers: Array2[Distance]
     low_bits: int  # The mask of the bits that hold a label.
@@ -64,13 +64,16 @@ def label_directly(block: RawBlock, centers: HostArray) -> HostArray:
 
 
 def _float64_screen(centers: HostArray) -> Screen:
-    """Only the label's bits and the order of the sum differ from the measure that decides."""
+    """Return a float64 screen. It differs from `squared_distance` only by the label's bits and the sum's order."""
     low_bits = (1 << (len(centers) - 1).bit_length()) - 1
     return Screen(centers, low_bits, 1e-300, 1 + (2 * low_bits + 4 * centers.shape[1] + 8) * 2.0**-52, 0.0)
 
 
 def _float32_screen(centers: HostArray) -> Screen | None:
-    """Rounding also moves each centre, by up to 2⁻²⁴ of its length. None if that would leave many rows in doubt."""
+    """Return a float32 screen, or None if it would leave many close calls.
+
+    Rounding also moves each centre, by up to 2⁻²⁴ of its length.
+    """
     reach, spacings = squared_norms(centers).max() ** 0.5, squared_norms(centers - np.roll(centers, 1, axis=0)) ** 0.5
     if not FLOAT32_RANGE[0] <= reach <= min(FLOAT32_REACH * spacings.min(), FLOAT32_RANGE[1]):
         return None
@@ -113,7 +116,7 @@ def _label(
 
 @inline
 def _least_two(tile: HostArray, centers: HostArray, low_bits: int, normal: float) -> tuple[Any, Any]:
-    """Squared distances, with the centre's number in their low bits."""
+    """Return each row's least two squared distances, with the centre's number in their low bits."""
     best = second = filled(np.inf, tile.dtype, 16)
     for center in range(len(centers)):
         sums = filled(normal, tile.dtype, 16)
@@ -127,7 +130,7 @@ def _least_two(tile: HostArray, centers: HostArray, low_bits: int, normal: float
 
 @step
 def _decide(rows: HostArray, centers: HostArray, close: int, labels: HostArray) -> None:
-    """By the one measure that decides every close call, so that a row's label does not depend on its company."""
+    """Label the close calls by `squared_distance`, as every path does, so that no label depends on the other rows."""
     d = centers.shape[1]
     for i in range(16):
         if close >> i & 1:

@@ -33,7 +33,7 @@ def distance_matrix(block: RawBlock) -> HostArray:
 
 @parallel_kernel(Real=FLOATS, Distance=FLOATS)
 def _distances(tile: int, source: HostRows, how: Measure, lower: bool, out: Array2[Distance]) -> None:
-    """With `lower`, only up to the diagonal's tile."""
+    """Fill in one tile of rows of `out`: with `lower`, only up to the diagonal's tile."""
     first = tile * TILE_ROWS
     columns = min(first + TILE_ROWS, out.shape[1]) if lower else out.shape[1]
     measure_rows(source, first, how, out[first : first + TILE_ROWS], columns)
@@ -52,7 +52,10 @@ def _mirror(tile: int, matrix: Array2[Distance]) -> None:
 def group_distances(
     block: RawBlock, labels: HostArray, k: int, points: HostArray, mirror: Labelled | None
 ) -> tuple[HostArray, HostArray | None]:
-    """No distance leaves the cache. Rows are cut into parts by their number alone, so threads change no bit."""
+    """Return each group's sum of distances to each point. No distance leaves the cache.
+
+    Rows are cut into parts by their number alone, so threads change no bit.
+    """
     n, m, source, panels = len(block), len(points), source_of(block), panels_of(block, points)
     tiles, width = -(-n // TILE_ROWS), -(-m // 16) * 16
     parts = max(1, min(tiles, n // (8 * k), MAX_PARTS, block.scratch // (16 * k * width)))

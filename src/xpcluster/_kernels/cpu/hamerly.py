@@ -1,4 +1,4 @@
-"""Hamerly's filter, for few centres: each unsure row meets them all, with lanes across 16 rows.
+"""Hamerly's filter, for few centres: each unsure row is compared with them all, with lanes across 16 rows.
 
 No lane is wasted however few the centres are, and nothing has to be reduced across lanes.
 """

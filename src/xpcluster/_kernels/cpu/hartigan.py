@@ -20,7 +20,7 @@ AT_FIRST: int = np.int64(0)  # type: ignore[assignment]  # For a plain 0, Numba 
 
 
 class Partition(NamedTuple):
-    """Views of two flat arrays, so that one is saved or restored by two copies."""
+    """The clusters and their rows, as views of two flat arrays, so that two copies save or restore them."""
 
     reals: Array1[np.float64]
     whole: Array1[np.int64]
@@ -79,7 +79,7 @@ def search(
 def _search(
     data: Data, now: Partition, best: Partition, draws: Array2[np.float64], polish: bool, patience: int, left: int
 ) -> int:
-    """`left`, given and returned, is how many more failures in a row are allowed."""
+    """Try a swap for each draw. `left`, given and returned, is how many more failures in a row are allowed."""
     if polish:
         _recompute(data, now)
         _descend(data, now, -np.inf)
@@ -138,6 +138,7 @@ def _copy(source: Partition, target: Partition) -> None:
 
 @step
 def _keep(data: Data, now: Partition, best: Partition) -> None:
+    """Save `now` as the best partition, and work out the costs and utilities that swaps are drawn by."""
     _recompute(data, now)
     _copy(now, best)
     total = 0.0

@@ -19,7 +19,7 @@ _ONCE = np.empty(0, np.int64)
 def group_histogram(
     block: RawBlock, labels: HostArray, counts: HostArray | None, brackets: Brackets, bins: int
 ) -> Histogram:
-    """Each task takes a range of groups, so no two threads write to one bin."""
+    """Return each group's histograms. Each task takes a range of groups, so no two threads write to one bin."""
     shape = (*brackets.low.shape, bins)
     found = Histogram(np.zeros(shape, np.int64), np.full(shape, np.inf), np.full(shape, -np.inf))
     work = VALUE_WORK * len(block) * block.width

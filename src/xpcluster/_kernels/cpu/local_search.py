@@ -88,7 +88,7 @@ def _cost(state: _State) -> float:
 
 @step
 def _swap(state: _State, slot: int, candidate: int, column: HostArray) -> None:
-    """Only rows for which the old or the new medoid is among the nearest two have anything to update."""
+    """Put a candidate in a slot. Only rows with the old or the new medoid among their nearest two are updated."""
     table = state.table
     for first in range(0, len(column), BATCH):
         end = min(first + BATCH, len(column))

@@ -75,7 +75,7 @@ def least_two_of(values: HostArray) -> tuple[int, Any, Any]:
 
 
 def swap_deltas(distances: HostArray, two: NearestTwo, weights: HostArray | None, k: int) -> HostArray:
-    """Rows are cut into parts by their number alone, so the bits do not depend on the threads."""
+    """Return each swap's change in cost. Rows are cut into parts by their number alone, so threads change no bit."""
     (n, m), rows = distances.shape, Assigned(*two, weights_of(weights))
     if distances.strides[0] == distances.itemsize and np.isfinite(two.second[0]):
         return _by_column(distances, rows, k)
@@ -117,8 +117,10 @@ def _add(sums: HostArray, at: int, changes: Any, weight: float) -> None:
 
 
 def _by_column(distances: HostArray, rows: Assigned, k: int) -> HostArray:
-    """Where columns are contiguous. A row that is no nearer to a candidate than to its second medoid loses the same
-    whatever the candidate, so only the other rows, about one in k / 3, need more than a comparison.
+    """Return `swap_deltas` for a matrix whose columns are contiguous.
+
+    A row that is no nearer to a candidate than to its second medoid loses the same whatever the candidate, so only the
+    other rows, about one in k / 3, need more than a comparison.
     """
     (n, m), losses = distances.shape, np.empty(k + 1)
     _removal_losses[distances.dtype](rows, losses)

@@ -18,16 +18,14 @@ from xpcluster._utils.arrays import HostArray
 
 CHUNK_BYTES = 300_000  # A chunk's quantized rows and bounds stay in the level-2 cache while it visits every group.
 MAX_CHUNK_ROWS = 4096
-FEW_CENTERS, MAX_KEPT_SHARE = (
-    32,
-    0.4,
-)  # Up to this many centres, all that a fit keeps is within this share of the rows' size.
+# Up to this many centres, all that a fit keeps is within this share of the rows' size.
+FEW_CENTERS, MAX_KEPT_SHARE = 32, 0.4
 MIN_GRID_WORK = 1 << 20  # Up to this many products, laying the grid takes longer than float64 throughout.
 FEW_PRODUCTS, FEW_PRODUCTS_ONCE = 45, 150  # The same for each row, with bounds and without.
 # Costs, in multiply-adds, as measured on AVX2:
 ROW_WORK = 300  # The bookkeeping for a row.
 PAIR_WORK = 12  # Ranking one centre for one row.
-ONE_GROUP_WORK = 3000  # Up to this for a row, meeting every centre is quicker than finding out which to skip.
+ONE_GROUP_WORK = 3000  # Up to this for a row, measuring every centre is quicker than finding out which to skip.
 GROUP_WORK = 16  # A bound, divided by the groups that a row visits: sets how many groups pay.
 
 
@@ -46,7 +44,10 @@ def _scratch_row_bytes(width: int, groups: int) -> int:
 
 
 def _group_count(k: int, d: int, room: int) -> int:
-    """More groups skip more centres, but each has a bound to keep up. The best number goes with a square root."""
+    """Return how many groups of centres to keep bounds for.
+
+    More groups skip more centres, but each has a bound to keep up. The best number goes with a square root.
+    """
     work = k * (d + PAIR_WORK)
     return 1 if k <= FEW_CENTERS or work <= ONE_GROUP_WORK else max(1, min(room, math.isqrt(work // GROUP_WORK)))
 

@@ -1,4 +1,4 @@
-"""Centres on the grid, in panels of 16: one lane each, so that a row meets a whole panel at once."""
+"""Centres on the grid, in panels of 16: one lane each, so that a row is compared with a whole panel at once."""
 
 from typing import Any, NamedTuple
 
@@ -26,7 +26,7 @@ NO_CENTER = int(1.55 * RADIUS**2)  # The key of an unused lane: above any real o
 
 
 class PackedCenters(NamedTuple):
-    """A slot is a centre's place among the lanes of all panels. A group is a run of panels that share a bound."""
+    """The centres in panels. A slot is a place among all their lanes; a group is a run of panels with one bound."""
 
     exact: Array2[np.float64]  # The centres in float64, by label.
     label: Array1[np.int32]  # By slot.
@@ -154,7 +154,7 @@ def _merge_neighbors(a: tuple[Any, Any], b: tuple[Any, Any]) -> tuple[Any, Any]:
 
 @inline
 def _least_of_four(pairs: HostArray, rows: HostArray, at: int, packed: PackedCenters, panel: int) -> tuple[Any, Any]:
-    """Four rows share each load of the panel. Row i's least two keys are among lanes i and i + 4 of the result."""
+    """Return four rows' least two keys, row i's among lanes i and i + 4. The rows share each load of the panel."""
     count = packed.pairs.shape[1]
     a, b, c, d = rows[at] * count, rows[at + 1] * count, rows[at + 2] * count, rows[at + 3] * count
     keys_a = keys_b = keys_c = keys_d = load(packed.half_norm, panel * LANES, LANES)

@@ -10,7 +10,7 @@ from xpcluster._kernels.cpu.vectors import CACHE_LINE, convert, filled, load, lo
 from xpcluster._kernels.raw_block import RawBlock
 from xpcluster._utils.arrays import HostArray
 
-AHEAD_BYTES = 2048  # How far ahead rows are announced: about what memory delivers during its own latency.
+AHEAD_BYTES = 2048  # How far ahead rows are prefetched: about what memory delivers during its own latency.
 STAGE_VALUES, MAX_STAGED = 1024, 16
 _EMPTY = np.empty(0)
 
@@ -57,7 +57,7 @@ def extent(source: HostRows) -> tuple[np.intp, int, int]:
 
 @inline
 def rows_ahead(stage: HostArray) -> int:
-    """How many rows early to announce one."""
+    """Return how many rows ahead to prefetch."""
     return int(len(stage) + AHEAD_BYTES // stage.strides[0])
 
 
@@ -84,7 +84,7 @@ def offsets_at(row: HostArray, center: HostArray, j: int) -> Any:
 
 @inline
 def squared_distance(row: HostArray, center: HostArray) -> Any:
-    """By float64 differences: the measure that decides every label."""
+    """Return the squared distance by float64 differences: the measure that decides every label."""
     sums = filled(0, np.float64, 8)
     for j in range(0, len(row), 8):
         differences = offsets_at(row, center, j)

@@ -48,7 +48,7 @@ def _stage(
 def _stage_float16(
     data: Pointer[np.uint16], listed: Rows, n: int, d: int, pitch: int, stride: int, how: Recipe, out: Pointer[Real]
 ) -> None:
-    """The same for float16, which Numba lacks."""
+    """Do what `_stage` does for float16, which Numba lacks."""
     _convert(data, listed, n, d, pitch, stride, how, out, _from_float16)
 
 
@@ -125,7 +125,7 @@ def _shift(point: HostArray, d: int, by: float) -> None:
 
 @inline
 def _sums(point: HostArray, d: int) -> tuple[float, float]:
-    """Of the first d values, and of their squares."""
+    """Return the sum of the first d values, and that of their squares."""
     values = squares = filled(0, np.float64, 8)
     for j in range(0, d, 8):
         part = convert(load(point, j, 8) if d - j >= 8 else load_first(point, j, d - j, 8), np.float64)

@@ -38,8 +38,9 @@ MOVE_WORK = 10  # For each value of a row, in multiply-adds, where about one row
 
 
 def group_sum(block: RawBlock, anchors: HostArray, labels: HostArray, previous: HostArray | None) -> HostArray:
-    """The rows are cut into parts by their number alone, and each group of a part is summed by one thread in row
-    order. So the bits do not depend on how many threads there are.
+    """Return the change in each group's sums, with the same bits for any number of threads.
+
+    Rows are cut into parts by their number alone, and each group of a part is summed by one thread in row order.
     """
     n, (k, d) = len(block), anchors.shape
     width, values = OFFSETS + -(-d // 8) * 8, n * (d + 16)

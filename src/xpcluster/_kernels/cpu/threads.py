@@ -42,7 +42,7 @@ def _cpu_quota(cgroup: Path) -> int | None:
 
 @cache
 def _pool(process: int, size: int) -> ThreadPoolExecutor:
-    """One pool for each process: a forked child has none of its parent's threads."""
+    """Return this process's pool of threads. A forked child needs its own, having none of its parent's threads."""
     return ThreadPoolExecutor(size, thread_name_prefix="xpcluster")
 
 

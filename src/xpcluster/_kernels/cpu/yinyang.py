@@ -1,4 +1,4 @@
-"""The Yinyang filter, for many centres: each unsure row meets only the groups in doubt, with lanes across centres."""
+"""The Yinyang filter, for many centres: a row skips the groups that its bounds rule out. Lanes run across centres."""
 
 from typing import Any
 
@@ -107,7 +107,7 @@ def _visit(
 
 @step
 def _visit_groups(chunk: Chunk, count: int, bounded: bool, packed: PackedCenters, grid: Grid, scratch: Scratch) -> None:
-    """Take each unsure row to the groups in doubt, and leave the best that it finds in `scratch.found`."""
+    """Compare each unsure row with the groups that its bounds cannot rule out. Leave the best in `scratch.found`."""
     unsure, group_rows, best, found = scratch.unsure, scratch.group_rows, scratch.best, scratch.found
     size = len(chunk.upper)
     if bounded:
@@ -143,7 +143,7 @@ def _places(rows: Any, slots: Any, size: int, packed: PackedCenters) -> Any:
 
 @inline
 def _tighten(chunk: Chunk, count: int, packed: PackedCenters, grid: Grid, scratch: Scratch) -> None:
-    """Measure each unsure row against its own centre, which puts fewer groups in doubt."""
+    """Measure each unsure row against its own centre. The tighter upper bound rules out more groups."""
     stride = 2 * packed.pairs.shape[1]
     for at in range(0, count, 8):
         rows = load(scratch.unsure, at, 8)
@@ -157,7 +157,7 @@ def _tighten(chunk: Chunk, count: int, packed: PackedCenters, grid: Grid, scratc
         others = convert(gather(chunk.lower, _places(rows, slots, len(chunk.upper), packed)), np.int32)
         store(scratch.own, at, convert(own, np.uint16))
         scatter(chunk.upper, rows, upper)
-        # A row that will visit its own group meets its centre again there.
+        # A row that will visit its own group finds its centre again there.
         scatter(scratch.best, rows, _as_word(where(others > upper, own, FAR), slots, others))
 
 

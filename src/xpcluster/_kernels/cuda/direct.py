@@ -6,7 +6,7 @@ import triton.language as tl
 from xpcluster._kernels.cuda.row_reader import append, open_rows, points, rows_from, tile_rows
 
 BOX = tl.constexpr(1e15)  # Clamping to it lengthens no distance, and keeps float32 squares finite.
-# Framing moves a point by at most 2 units of roundoff of its length, and a distance of four features has under 4.
+# Rescaling moves a point by at most 2 units of roundoff of its length, and a distance of four features has under 4.
 ERROR = tl.constexpr(8 * 2.0**-24)
 
 
@@ -40,7 +40,7 @@ def _column(source: tl.tuple, opened: tl.tuple, d: tl.constexpr, D: tl.constexpr
 
 @triton.jit
 def _least_two(columns: tl.tuple, CENTERS: tl.tensor, k: tl.tensor, D: tl.constexpr) -> tl.tuple:
-    """The columns stay in registers while the centres stream past."""
+    """Return each row's label and least two squared distances. Columns stay in registers as centres stream past."""
     best = tl.full(columns[0].shape, float("inf"), columns[0].dtype)
     second = best
     labels = tl.zeros(best.shape, tl.int32)

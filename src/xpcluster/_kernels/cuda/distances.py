@@ -51,7 +51,7 @@ def distance_matrix(block: RawBlock) -> Array:
 
 
 def _fill(block: RawBlock, points: Array, out: Array, symmetric: bool) -> None:
-    """If the points are the rows, and so `symmetric`, only the lower triangle is worked out."""
+    """Write the distances to `out`. If the points are the rows (`symmetric`), only the lower triangle is worked out."""
     (source, form), (n, m), d, metric = source_of(block), out.shape, block.width, block.metric
     multiplied, tiles = products.pay_for(block), row_tiles(products.split_width(d), 2048, most_features=32)
     down, across = _empty_staged(block, n, multiplied), _empty_staged(block, m, multiplied)
@@ -95,7 +95,7 @@ def _stage(
     BM: tl.constexpr,
     BD: tl.constexpr,
 ) -> None:
-    """The first programs stage the rows, and the others the points."""
+    """Copy rows and points into their `Staged` form. The first programs take the rows, and the others the points."""
     first = tl.program_id(0) * BM
     if first < _pitch(down):
         _stage_tile(source, POINTS, across.n, down, first, D, FORM, DP, SPLIT, BM, BD)

@@ -87,7 +87,7 @@ def round_points(
     BM: tl.constexpr,
     BD: tl.constexpr,
 ) -> None:
-    """The first programs round the centres and empty the list of close calls. Any others round the rows.
+    """Round points to float16: the first programs take the centres and empty the close calls, any others the rows.
 
     SCALING holds the origin, then the zoom. GREATEST keeps the centres' greatest move and squared norm.
     """
@@ -119,7 +119,7 @@ def _square_error(length: tl.tensor, square: tl.tensor, DP: tl.constexpr) -> tl.
 def _least_rival_score(
     reach: tl.tensor, norm: tl.tensor, moved: tl.tensor, GREATEST: tl.tensor, DP: tl.constexpr
 ) -> tl.tensor:
-    """A centre whose true distance is `reach` or less scores at least this."""
+    """Return a lower bound on the score of any centre whose true distance is `reach` or less."""
     length = tl.sqrt(norm)
     # The second bound on the centre's move still holds when an outlying centre has inflated the first.
     center_moved = tl.minimum(tl.load(GREATEST), HALF_ROUNDOFF * (length + moved + reach) + DP * UNIT_ROUNDOFF)
@@ -139,7 +139,7 @@ def _scores(
     BK: tl.constexpr,
     BD: tl.constexpr,
 ) -> tl.tensor:
-    """Against BK centres from k0 on. `whole` is the first BD features of the rows, and stays put if that is all."""
+    """Return scores against BK centres from k0 on. `whole` is the rows' first BD features, reused if that is all."""
     d = tl.arange(0, BD)
     centers = tl.multiple_of(k0, BK) + tl.arange(0, BK)
     center_places = rounded_centers.VALUES + centers[None, :] * DP + d[:, None]

@@ -37,7 +37,7 @@ class Card:
     """A device, and the kernels that have been compiled for it. `address` and `load` are all that touch CuPy."""
 
     def __init__(self, capability: int, shared_bytes: int, processors: int, driver: int) -> None:
-        """`driver` is the newest CUDA that the driver can run, such as 12080 for 12.8."""
+        """Describe a card. `driver` is the newest CUDA that its driver can run, such as 12080 for 12.8."""
         self.capability, self.shared_bytes, self.processors, self.driver = capability, shared_bytes, processors, driver
         self.assembler = _assembler_for(capability, driver)
         self.compiled_ahead: set[Hashable] = set()

@@ -33,7 +33,7 @@ def _nearest_two(
     BM: tl.constexpr,
     BD: tl.constexpr,
 ) -> None:
-    """Each lane keeps its own least two, and the lanes meet once, at the end."""
+    """Store each row's label and least two entries. Each lane keeps its own two, which are merged at the end."""
     rows, live = tile_rows(n, BM)
     nears = tl.full([BM, BD], float("inf"), MATRIX.dtype.element_ty)
     seconds = nears
@@ -62,7 +62,10 @@ def group_totals(values: Array, labels: Array, weights: Array | None, k: int) ->
 
 
 def _by_group(matrix: Array, two: NearestTwo, weights: Array | None, k: int, swaps: bool) -> Array:
-    """Each piece has two sums for each column: of what dropping and adding change, or of the values and weights."""
+    """Return `swap_deltas` if `swaps`, and else `group_totals`.
+
+    Each piece has two sums for each column: of what dropping and adding change, or of the values and weights.
+    """
     xp, m = namespace(matrix), matrix.shape[1]
     table = xp.empty((k + 1, m) if swaps else (k, m + 1), dtype=np.float64)
     grouping, phases, pieces = plan(two.labels, None, k, 2 * m, cdiv(m, TILE_COLUMNS), matrix.nbytes)

@@ -69,6 +69,7 @@ def _close_calls(block: RawBlock) -> tuple[Array, Array]:
 
 
 def _deciders(block: RawBlock, tile_rows: int) -> int:
+    """Return how many programs share the list of close calls."""
     return min(cdiv(len(block), tile_rows), PROGRAMS_PER_PROCESSOR * processors(block.data))
 
 
@@ -119,7 +120,7 @@ def feature_step(width: int) -> int:
 
 
 def _screen_tiles(width: int, k: int) -> list[Tiles]:
-    """The first suits an H100's 227 KiB of shared memory; the last fits the 99 KiB of consumer cards."""
+    """Return tile shapes to try: first for an H100's 227 KiB of shared memory, last for consumer cards' 99 KiB."""
     step = feature_step(width)
     if k <= FEW_CENTERS:
         shapes = [(128, FEW_CENTERS, 4, 3 if step < width else 1)]

@@ -163,7 +163,7 @@ def squared_distances(
     FORM: tl.constexpr,
     BD: tl.constexpr,
 ) -> tl.tensor:
-    """By float64 differences: the measure that decides every label."""
+    """Return each point's squared distance to its label's centre, by the float64 differences that decide labels."""
     total = tl.zeros(labels.shape, tl.float64)
     for d0 in range(0, D, BD):
         differences = offsets(source, opened, CENTERS, labels, live, d0 + tl.arange(0, BD), D, FORM)
@@ -179,7 +179,7 @@ def tile_rows(n: tl.tensor, BM: tl.constexpr) -> tl.tuple:
 
 @triton.jit
 def rows_from(first: tl.tensor, n: tl.tensor, BM: tl.constexpr) -> tl.tuple:
-    """The same for the tile that starts at row `first`."""
+    """Return BM rows from `first` on, with the last repeated past the end, and which of them are real."""
     index = first + tl.arange(0, BM)
     return tl.minimum(index, n - 1), index < n
 

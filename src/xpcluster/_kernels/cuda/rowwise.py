@@ -37,7 +37,10 @@ def _extremes(
     FLOAT32: tl.constexpr,
     TILE: tl.constexpr,
 ) -> None:
-    """The values are read as one line, so no width is compiled in: that of a precomputed matrix is a number of rows."""
+    """Store each program's least magnitude other than 0, and its greatest.
+
+    The values are read as one line, so no width is compiled in: that of a precomputed matrix is a number of rows.
+    """
     top = tl.zeros([TILE], tl.float32 if FLOAT32 else tl.float64)
     floor = tl.full([TILE], float("inf"), top.dtype)
     for first in range(tl.program_id(0).to(tl.int64) * TILE, count, tl.num_programs(0) * TILE):

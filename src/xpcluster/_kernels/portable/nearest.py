@@ -11,7 +11,7 @@ PAIR_BYTES = 64  # Temporaries for each pair of a row and a centre, when all are
 
 
 def nearest(block: RawBlock, centers: Array, previous: Assignment | None = None) -> Assignment:
-    """The cache is only the frame: nothing here grows with the rows."""
+    """Return each row's nearest centre. The cache is only an origin and a scale: nothing in it grows with the rows."""
     xp, (k, d) = block.xp, centers.shape
     if (cache := previous and previous.cache) is None:
         origin, radius = bounding_ball(block, centers)

@@ -10,7 +10,7 @@ from xpcluster._utils.arrays import Array, concat, namespace, slices, squared_no
 
 
 def product_type(block: RawBlock) -> Any:
-    """float32 where a float32 matrix product is known to be one: some libraries quietly use TF32."""
+    """Return float32 where a matrix product really is in float32, else float64: some libraries quietly use TF32."""
     true_float32 = compat.is_numpy_array(block.data) or (block.on_card and os.environ.get("CUPY_TF32", "0") == "0")
     return block.xp.float32 if true_float32 else block.xp.float64
 
