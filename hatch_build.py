@@ -19,11 +19,12 @@ class CompileKernels(BuildHookInterface):
         if not platform and _lacks_avx2():  # polars' usual runtime would crash here.
             build_data["dependencies"].append("polars[rtcompat]")
         if version == "editable":  # That compiles on demand.
-            build_data["dependencies"] += [need for need in self.metadata.build.requires if need.startswith("numba")]
+            build_data["dependencies"] += self.metadata.core.optional_dependencies["compiler"]
             return
         self._folder = tempfile.TemporaryDirectory()
         command = [sys.executable, "-m", "xpcluster._kernels.aot.compiler", "all", self._folder.name]
-        subprocess.run([*command, triples[platform]] if platform else command, cwd=source, check=True)
+        env = os.environ | {"PYTHONPATH": os.pathsep.join([source, os.environ.get("PYTHONPATH", source)])}
+        subprocess.run([*command, triples[platform]] if platform else command, env=env, check=True)
         build_data["force_include"][self._folder.name] = "xpcluster/_kernels/aot/machine_code"
         build_data.update(pure_python=False, tag=f"py3-none-{platform or next(iter(platform_tags()))}")
 

@@ -94,3 +94,10 @@ def test_the_memory_limit_has_no_say_in_which_far_rows_get_a_centre(rng):
     for limit in (None, "200kB"):
         model = MiniBatchKMeans(3, init=start, max_iter=1, random_state=0, memory_limit=limit).fit(X)
         assert sorted(np.bincount(model.labels_)) == [400, 29_600, 30_000]
+
+
+def test_small_numpy_integers_as_parameters_do_not_overflow(rng):
+    X, sizes = rng.normal(size=(40_000, 2)), {"batch_size": 20_000, "max_iter": 100, "n_clusters": 5}
+    plain = MiniBatchKMeans(**sizes, random_state=0).fit(X)
+    small = MiniBatchKMeans(**{name: np.int16(size) for name, size in sizes.items()}, random_state=0).fit(X)
+    np.testing.assert_array_equal(small.cluster_centers_, plain.cluster_centers_)

@@ -48,9 +48,18 @@ def test_code_is_kept_until_any_source_changes_or_its_file_is_damaged(kernels):
     constants.write_bytes(constants.read_bytes().replace(b"WEIGHT, SQUARES,", b"SQUARES, WEIGHT,"))
     os.utime(constants, ns=dates)
     assert run(kernels) == f"{3 / 9} 1"
-    (code,) = kernels.glob("aot/__pycache__/*/*")  # The old code has gone.
+    (code,) = kernels.glob("aot/__pycache__/*/*/*")  # The old code has gone.
     code.write_bytes(code.read_bytes()[:500] + bytes(8) + code.read_bytes()[508:])
     assert run(kernels) == f"{3 / 9} 1"
+
+
+@checkout
+def test_another_system_s_code_is_neither_loaded_nor_deleted(kernels):
+    run(kernels)
+    (folder,) = kernels.glob("aot/__pycache__/*/*")
+    theirs = folder.rename(folder.with_name("sparc-sun-solaris"))
+    assert run(kernels, "import sys, pathlib; sys.path.append(pathlib.Path('x')); mean()") == "1.5 1"
+    assert len(os.listdir(theirs)) == 1
 
 
 @checkout
@@ -137,3 +146,16 @@ def test_a_kernel_refuses_arguments_that_it_would_misread(last, error):
     assert not means.any()
     _moments(sums, means, figures, centers, centers, centers)
     assert (means == 1).all()
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i4"])
+def test_a_stated_byte_order_changes_nothing(rng, dtype, order):
+    """SciPy's loadmat, h5py and Zarr state it."""
+    X = rng.normal(0, 100, (300, 5)).astype(dtype)
+    stated = X.astype(X.dtype.newbyteorder(order))
+    for make in (xpcluster.KMeans, xpcluster.KMedoids, xpcluster.MiniBatchKMeans):
+        labels = make(4, random_state=0).fit(X).labels_
+        np.testing.assert_array_equal(make(4, random_state=0).fit(stated).labels_, labels)
+    stated_labels = labels.astype(labels.dtype.newbyteorder(order))
+    assert xpcluster.silhouette_score(stated, stated_labels) == pytest.approx(xpcluster.silhouette_score(X, labels))

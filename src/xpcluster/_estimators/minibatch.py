@@ -141,10 +141,10 @@ class MiniBatchKMeans(MeansClusterer):
         return self._cost_metric(METRICS), 2, Needs(small_scratch=True, cached=False)
 
     def _fit(self, problem: Problem) -> Self:
-        rows, start = problem.rows, self._start(problem)
+        rows, start, schedule = problem.rows, self._start(problem), self._schedule()
         with self._reporting(problem, problem.centers) as callback:
-            running, history = minibatch(rows, start, self._schedule(), self._rng, callback)
-        centers, drawn = problem.rounded(running.centers(rows)), len(history) * min(self.batch_size, rows.n)
+            running, history = minibatch(rows, start, schedule, self._rng, callback)
+        centers, drawn = problem.rounded(running.centers(rows)), len(history) * min(schedule.batch_size, rows.n)
         # Where a last pass costs no more than the batches did, `compute_labels` does not change the centres.
         result = completed(rows, centers, problem.rounded, history) if self.compute_labels or rows.n <= drawn else None
         self._keep_running(problem, running, centers, result, history)
@@ -172,7 +172,7 @@ class MiniBatchKMeans(MeansClusterer):
         rows, k, count = problem.rows, self._cluster_count(problem), checks.effort("n_init", self.n_init, least=1)
         if is_given(init := self._init(problem, k, rng)):
             return init
-        size = 3 * max(self.batch_size, k)
+        size = 3 * max(self._schedule().batch_size, k)
         size = size if self.init_size is None else max(checks.whole_number("init_size", self.init_size), k)
         few = rows.in_memory() if rows.n <= size else rows.subset(*sample(rows, size, rng))
         tries = [seeded(few, k, init, rng) for _ in range(count or (1 if init == "k-means++" else RANDOM_STARTS))]

@@ -116,8 +116,9 @@ class _Entry:
     def has_type(self, view: dict[str, Any], dtype: np.dtype[Any]) -> Any:
         builder, same = self.builder, cgutils.false_bit
         first = builder.load(view["format"])
-        unaligned = builder.icmp_unsigned("==", first, first.type(ord("=")))  # That may come before the letter.
-        letter = builder.load(builder.gep(view["format"], [builder.zext(unaligned, LONG)]))
+        # A mark of the byte order may come before the letter. Every target is little-endian.
+        marked = builder.or_(*(builder.icmp_unsigned("==", first, first.type(ord(mark))) for mark in "=<"))
+        letter = builder.load(builder.gep(view["format"], [builder.zext(marked, LONG)]))
         for allowed in FORMATS[dtype.kind]:
             same = builder.or_(same, builder.icmp_unsigned("==", letter, letter.type(ord(allowed))))
         return builder.and_(same, builder.icmp_signed("==", view["itemsize"], LONG(dtype.itemsize)))

@@ -61,7 +61,8 @@ def _load(code: bytes) -> Any:
 
 
 def _machine_code(module: str) -> bytes:
-    path = (CACHE or BUILT) / file_name(module, host_level())
+    # Two systems may share a checkout, as Windows and WSL do.
+    path = (CACHE / binding.get_process_triple() if CACHE else BUILT) / file_name(module, host_level())
     try:
         return zlib.decompress(path.read_bytes())  # That has a checksum.
     except (OSError, zlib.error) as error:
@@ -76,18 +77,19 @@ def _machine_code(module: str) -> bytes:
 def _compile(module: str) -> bytes:
     """Run the compiler as a child process, which Ctrl-C stops at once. It refuses source that has changed since."""
     command = [sys.executable, "-P", "-m", f"{__package__}.compiler", "module", module, host_level(), source_digest()]
-    search_path = os.pathsep.join([str(Path(__file__).parents[3]), *sys.path])
+    search_path = os.pathsep.join(map(str, [Path(__file__).parents[3], *sys.path]))
     done = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONPATH": search_path}, check=False)
     if done.returncode:
         raise RuntimeError(
-            f"{module} could not be compiled. A source checkout needs Numba, as `pip install -e .` brings it.\n"
+            f"{module} could not be compiled. A source checkout needs Numba, from the extra `compiler`.\n"
             + done.stderr.decode(errors="replace")
         )
     return done.stdout
 
 
 def _keep(code: bytes, path: Path) -> None:
-    for folder in set(path.parent.parent.glob("machine_code-*")) - {path.parent}:
+    current = path.parents[1]
+    for folder in set(current.parent.glob("machine_code-*")) - {current}:
         shutil.rmtree(folder, ignore_errors=True)
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_name(uuid.uuid4().hex)
