@@ -30,7 +30,7 @@ def call_everything():
     labels = np.zeros(2048, np.int32)
     for d, k in ((3, 64), (16, 10), (128, 1024), (256, 1024), (784, 256)):
         cuda.nearest(block(d), np.ones((k, d)))
-    awkward = Transform(METRICS["correlation"], np.zeros(37), np.ones(37), blanks=True)
+    awkward = Transform(METRICS["correlation"], np.zeros(37), np.ones(37), zero_rows=True)
     for rows, previous in ((block(128), labels), (block(37, np.float16, awkward, np.ones(2048), "F"), None)):
         centers = np.ones((40, rows.width))
         cuda.nearest(rows, centers)

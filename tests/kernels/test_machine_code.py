@@ -91,6 +91,7 @@ def test_built_code_needs_no_numba_and_damage_to_it_is_named(kernels):
 def test_ctrl_c_stops_the_compiler(kernels):
     code = """
 import os, signal, threading, time
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
 threading.Timer(2, os.kill, (os.getpid(), signal.SIGINT)).start()
 began = time.monotonic()
 try:
