@@ -74,7 +74,7 @@ def choice_of(k, ks=range(2, 8), **votes):
     ks = np.array(ks)
     widths = 0.6 - 0.05 * abs(ks - k)
     votes = dict.fromkeys(("elbow", "silhouette", "calinski_harabasz", "davies_bouldin"), k) | votes
-    return Choice(k, None, "silhouette", ks, 9e4 / ks, widths, 900 * widths, 1 - widths, None, None, votes)
+    return Choice(k, None, "combined", ks, 9e4 / ks, widths, 900 * widths, 1 - widths, None, None, votes, widths)
 
 
 def blobs(k, d, size=20):

@@ -314,3 +314,10 @@ def test_rows_beyond_a_sheet_go_to_csv_or_if_that_would_change_them_to_parquet(c
 def test_bad_options_are_refused_by_name(call, options, cause):
     assert cause in call(write("a.csv"), *options, refused=True)
     assert os.listdir() == ["a.csv"]
+
+
+def test_the_runner_up_has_the_second_best_score(call):
+    found = call(EXAMPLE)
+    ranked = sorted(found["k_table"], key=lambda row: -row["combined"])
+    assert [row["k"] for row in ranked[:2]] == [found["k"], found["runner_up"]]
+    assert call(EXAMPLE, "-k", "3")["runner_up"] is None

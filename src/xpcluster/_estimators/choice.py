@@ -15,6 +15,7 @@ TITLES = {
     "calinski_harabasz": "Calinski-Harabasz",
     "davies_bouldin": "Davies-Bouldin",
     "gap": "gap",
+    "combined": "combined",
 }
 
 
@@ -22,8 +23,8 @@ TITLES = {
 class Choice:
     """The chosen `k` and its fitted `model`, with the evidence. It prints as a table.
 
-    `cost`, `silhouette`, `calinski_harabasz`, `davies_bouldin` and, if asked for, `gap` and `gap_error` have a value
-    for each of `ks`, which is NaN where it has no meaning. `votes` gives the k that each criterion would choose.
+    `cost`, `silhouette`, `calinski_harabasz`, `davies_bouldin` and, if asked for, `gap`, `gap_error` and `combined`
+    have a value for each of `ks`, which is NaN where it has no meaning. `votes` gives each criterion's choice of k.
     """
 
     k: int
@@ -37,6 +38,7 @@ class Choice:
     gap: HostArray | None
     gap_error: HostArray | None
     votes: dict[str, int]
+    combined: HostArray | None = None
 
     @property
     def agreed(self) -> bool:

@@ -50,7 +50,8 @@ def choose_k(
     estimator
         A `KMeans` (the default) or `KMedoids` whose settings are used. It is not changed.
     criterion
-        What decides: "silhouette", "calinski_harabasz", "davies_bouldin", "elbow", or "gap", which also tries 1.
+        What decides: "silhouette", "calinski_harabasz", "davies_bouldin", "elbow"; "gap", which also tries 1; or
+        "combined", the silhouette weighed by the kink in the cost, which the command uses.
     gap
         Work out the gap statistic even if it does not decide. It takes 11 more fits of up to 1,000 rows for each k.
     random_state, backend, memory_limit
@@ -80,7 +81,10 @@ def choose_k(
                 advance(f"k = {model.n_clusters}")
         figures = dict(zip(FIGURES, np.array(scores).T, strict=True))
         gaps = _gaps(problem, template, every, rng) if gap else None
-        votes = _votes(every, figures["cost"] - problem.cost(0), figures, gaps)
+        costs = figures["cost"] - problem.cost(0)
+        if criterion == "combined":
+            figures[criterion] = figures["silhouette"] * np.sqrt(criteria.kinks(every, costs))
+        votes = _votes(every, costs, figures, gaps)
         if criterion not in votes and len(shown) > 1:
             raise ValueError(
                 f"the {TITLES[criterion]} criterion has no answer: X has too few distinct rows, or ks too few numbers"
@@ -189,7 +193,8 @@ def _votes(
     ks: HostArray, costs: HostArray, figures: dict[str, HostArray], gaps: tuple[HostArray, HostArray] | None
 ) -> dict[str, int]:
     votes = {"elbow": criteria.elbow(ks, costs)}
-    for name, sign in (("silhouette", 1), ("calinski_harabasz", 1), ("davies_bouldin", -1)):
-        votes[name] = None if np.isnan(figures[name]).all() else int(ks[np.nanargmax(sign * figures[name])])
+    for name, values in figures.items():
+        if name != "cost" and not np.isnan(values).all():
+            votes[name] = int(ks[np.nanargmin(values) if name == "davies_bouldin" else np.nanargmax(values)])
     votes["gap"] = None if gaps is None else criteria.by_gap(ks, *gaps)
     return {name: k for name, k in votes.items() if k is not None}

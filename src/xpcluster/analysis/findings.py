@@ -93,6 +93,14 @@ class Findings:
         )
 
     @property
+    def runner_up(self) -> int | None:
+        """The k that came second, if k was chosen from several."""
+        if self.choice is None or self.choice.combined is None:
+            return None
+        ranked = np.argsort(-self.choice.combined, kind="stable")[: np.isfinite(self.choice.combined).sum()]
+        return int(self.choice.ks[ranked[1]]) if len(ranked) > 1 else None
+
+    @property
     def incomplete(self) -> HostArray:
         """The rows that have gaps."""
         return np.empty(0, np.intp) if self.gaps is None else self.gaps.rows

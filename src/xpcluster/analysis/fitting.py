@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from xpcluster import Choice, FewDistinctRowsWarning, KMeans, KMedoids, choose_k
-from xpcluster._estimators.choice import REASONABLE
+from xpcluster import FewDistinctRowsWarning, KMeans, KMedoids
 from xpcluster._utils.arrays import HostArray, row_slices
 from xpcluster._utils.text import Refusal
 from xpcluster.analysis import scoring
@@ -14,15 +13,13 @@ from xpcluster.analysis.findings import Comparison
 from xpcluster.analysis.scaled_rows import ScaledRows
 from xpcluster.analysis.settings import Settings
 
-USUAL_K, WIDER_K = 10, 25  # The greatest k to try: at first, and if the best k is clear and near that limit.
-
 
 def fit_k(rows: HostArray, method: str, k: int, settings: Settings) -> Any:
     """Return an estimator that is fitted with k clusters."""
     try:
         if k <= len(rows):
             with warnings.catch_warnings(action="error", category=FewDistinctRowsWarning):
-                return _estimator(method, settings).set_params(n_clusters=k).fit(rows)
+                return new_estimator(method, settings).set_params(n_clusters=k).fit(rows)
     except FewDistinctRowsWarning:
         pass
     raise Refusal(
@@ -37,22 +34,6 @@ def refit(fitted: Any, rows: HostArray) -> Any:
     with warnings.catch_warnings(action="ignore", category=FewDistinctRowsWarning):
         again = type(fitted)(**fitted.get_params() | {"init": start, "n_init": 1}).fit(rows)
     return again if len(np.unique(again.labels_)) == again.n_clusters else fitted
-
-
-def choose_best_k(rows: HostArray, settings: Settings) -> Choice:
-    """Fit a range of k, and return the choice with the best silhouette."""
-    n, estimator = len(rows), _estimator(settings.first_method, settings)
-    if n < 3:
-        raise Refusal(f"{n} rows are too few to choose k; give -k", f"只有 {n} 行，无法自动选择 k；请用 -k 指定")
-    max_k = min(settings.max_k or max(2, min(USUAL_K, n // 2)), n - 1)
-    choice = choose_k(rows, range(2, max_k + 1), estimator=estimator)
-    if not settings.max_k and choice.k >= USUAL_K - 1 and choice.silhouette.max() > REASONABLE:
-        wider = choose_k(rows, range(2, min(WIDER_K, n // 2) + 1), estimator=estimator)
-        # On a few distinct rows, such as ratings, the silhouette rises until each is a cluster.
-        choice = wider if wider.k < wider.ks[-1] and wider.model.inertia_ > 1e-9 * wider.cost[0] else choice
-    if len(np.unique(choice.model.labels_)) < choice.k:
-        raise Refusal("all rows are alike under this metric", "按所选距离，所有行都相同，无法聚类")
-    return choice
 
 
 def compare_methods(scaled: ScaledRows, labels: HostArray, settings: Settings) -> Comparison:
@@ -84,7 +65,7 @@ def renumbered(fitted: Any, order: HostArray, scaled: ScaledRows, outliers: Host
     return labels, _unscaled_centers(fitted, scaled)[order]
 
 
-def _estimator(method: str, settings: Settings) -> Any:
+def new_estimator(method: str, settings: Settings) -> Any:
     """Return an unfitted estimator with the options that were given."""
     options = settings.resources | {"metric": scoring.library_metric(settings.distance), "random_state": settings.seed}
     options |= {"n_init": settings.restarts, "max_iter": settings.max_iter}

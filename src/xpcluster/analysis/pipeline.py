@@ -11,6 +11,7 @@ from xpcluster.analysis import fitting, scoring
 from xpcluster.analysis.findings import Findings
 from xpcluster.analysis.gaps import Gaps, fill_from_centers, fill_from_neighbours, nearest_by_known
 from xpcluster.analysis.model_file import load_model
+from xpcluster.analysis.number_of_clusters import choose_best_k
 from xpcluster.analysis.outliers import find_outliers
 from xpcluster.analysis.saved_model import SavedModel
 from xpcluster.analysis.scaled_rows import ScaledRows, scale_rows
@@ -58,7 +59,7 @@ def _fit_model(table: Table, gaps: Gaps, settings: Settings) -> Findings:
         )
 
     # Fit, and number the clusters from the largest. Rows with no direction go to the first.
-    choice = None if settings.k else fitting.choose_best_k(scaled.values, settings)
+    choice = None if settings.k else choose_best_k(scaled.values, settings)
     fitted = choice.model if choice else fitting.fit_k(scaled.values, settings.first_method, settings.k or 1, settings)
     history, kinds = fitted.history_, (settings.first_method, metric, settings.scale_by)
     for refits_left in range(MAX_REFITS, -1, -1):

@@ -37,7 +37,9 @@ def command(language: Language) -> click.Command:
     parameters = [
         click.Argument(["file"], type=path),
         option("-k", count, "How many clusters. Default: chosen by the silhouette.", "聚成几类。默认按轮廓系数选择。"),
-        option("--max-k", click.IntRange(min=2), "The most to try. Default: 10.", "最多尝试几类。默认 10。"),
+        option(
+            "--max-k", click.IntRange(min=2), "The most to try. Default: 10 to 64.", "最多尝试几类。默认 10 至 64。"
+        ),
         option("--method", METHODS, "Default: kmeans. both compares the two.", "默认 kmeans；both 对比两种方法。"),
         option("--metric", METRICS, "gower brings in text columns.", "距离。gower 会用上文本列。"),
         option("--scaling", SCALINGS, "Default: zscore.", "标准化方式。默认 zscore。"),

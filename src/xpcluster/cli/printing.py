@@ -92,10 +92,11 @@ def _headline(findings: Findings) -> Text:
         return Text(f"The {clusters} of {findings.model_file}:", f"套用 {findings.model_file} 的 {k} 个类：")
     if findings.choice is None:
         return Text(f"{clusters}, by {method}:", f"用 {method} 分为 {k} 类：")
-    most = findings.choice.ks[-1]
+    most, second = findings.choice.ks[-1], findings.runner_up
+    then = Text(f", and then {second}", f"，其次是 {second} 类") if second else Text("", "")
     return Text(
-        f"{clusters}, by {method}; of k = 2 to {most}, that has the best silhouette:",
-        f"用 {method} 分为 {k} 类（在 k = 2 至 {most} 中轮廓系数最高）：",
+        f"{clusters}, by {method}; of k = 2 to {most}, that is best{then.en}:",
+        f"用 {method} 分为 {k} 类（在 k = 2 至 {most} 中最合适{then.zh}）：",
     )
 
 

@@ -11,6 +11,7 @@ from xpcluster._data.rows import Rows
 from xpcluster._utils.arrays import Array, HostArray, to_host
 
 REFERENCES = 10
+MIN_FALL = 1e-3  # In the logarithm of the cost. Less is rounding or chance, and is not to be divided by.
 
 
 def about_medoids(rows: Rows, medoids: HostArray) -> tuple[float, float]:
@@ -35,6 +36,18 @@ def elbow(ks: HostArray, costs: HostArray) -> int | None:
     logs = np.log(np.maximum(costs, costs[0] * 1e-30))
     below = np.interp(ks, ks[[0, -1]], logs[[0, -1]]) - logs
     return int(ks[below.argmax()]) if below.max() > 0 else None
+
+
+def kinks(ks: HostArray, costs: HostArray) -> HostArray:
+    """Return for each k the fall in log cost on the step up to it, over the greatest fall on any later step.
+
+    That is near 1 on a smooth curve, and great where the last real group has just got its own cluster. The first and
+    the last k lack one of the two falls, and get 1.
+    """
+    logs = np.log(np.maximum(costs, max(costs[0] * 1e-30, np.finfo(float).tiny)))
+    falls = np.maximum(-np.diff(logs) / np.diff(ks), MIN_FALL)
+    greatest_from = np.maximum.accumulate(falls[::-1])[::-1]
+    return np.concatenate([[1], falls[:-1] / greatest_from[1:], [1]])
 
 
 def gap_statistic(

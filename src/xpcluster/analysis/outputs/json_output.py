@@ -9,7 +9,7 @@ import numpy as np
 from xpcluster import Choice
 from xpcluster.analysis.findings import Findings
 
-CRITERIA = ("cost", "silhouette", "calinski_harabasz", "davies_bouldin")
+CRITERIA = ("cost", "silhouette", "calinski_harabasz", "davies_bouldin", "combined")
 
 
 def k_table(choice: Choice) -> list[dict[str, Any]]:
@@ -36,6 +36,7 @@ def as_json(findings: Findings, out: Path) -> str:
         "centers": findings.decoded(findings.model.centers),
         "scores": {name: _finite(value) for name, value in findings.scores.items()},
         "k_table": choice and k_table(choice),
+        "runner_up": findings.runner_up,
         "skipped": [{"row": row, "reason": reason.en} for row, reason in table.skipped],
         "outliers": table.row_numbers[~kept].tolist(),
         "incomplete": table.row_numbers[findings.incomplete].tolist(),

@@ -154,7 +154,8 @@ def _summary_sheets(findings: Findings) -> Iterator[tuple[Text, list[list[Any]]]
     columns = range(1, findings.k + 1), sizes.tolist(), shares.tolist(), widths.tolist(), typical
     yield Text("Sizes", "各类大小"), [heads, *map(list, zip(*columns, strict=True))]
     if findings.choice:
-        titles = ["k", Text("cost", "代价"), SILHOUETTE, "Calinski-Harabasz", "Davies-Bouldin", Text("chosen", "选定")]
+        titles = ["k", Text("cost", "代价"), SILHOUETTE, "Calinski-Harabasz", "Davies-Bouldin"]
+        titles += [Text("combined score", "综合得分"), Text("chosen", "选定")]
         rows = [[*row.values(), "✓" if row["k"] == findings.k else None] for row in k_table(findings.choice)]
         yield Text("Choice of k", "k 的选择"), [titles, *rows]
 

@@ -11,6 +11,7 @@ from xpcluster.analysis.outputs.report import formatting
 from xpcluster.analysis.outputs.report.formatting import name
 
 OTHER_CRITERIA = {  # The silhouette is the one that decides.
+    "silhouette": Text("the silhouette alone", "单看轮廓系数"),
     "elbow": Text("the elbow of the cost", "肘部法"),
     "calinski_harabasz": Text("the Calinski-Harabasz index", "CH 指数"),
     "davies_bouldin": Text("the Davies-Bouldin index", "DB 指数"),
@@ -51,16 +52,18 @@ def reasons(findings: Findings) -> Iterator[Text]:
             f"类别数 {findings.k} 是事先指定的，并非根据数据选出。",
         )
     else:
-        yield from _votes(findings.choice)
+        yield from _votes(findings.choice, findings.runner_up)
 
 
-def _votes(choice: Choice) -> Iterator[Text]:
-    """Yield sentences on the choice of k by the silhouette, and on what the other criteria prefer."""
+def _votes(choice: Choice, runner_up: int | None) -> Iterator[Text]:
+    """Yield sentences on the choice of k, and on what the other criteria prefer."""
     low, high = choice.ks[0], choice.ks[-1]
     yield Text(
-        f"Splits into {low} to {high} clusters were compared, and {choice.k} came out best by the silhouette.",
-        f"比较了 {low} 至 {high} 类的分法，按轮廓系数衡量，分为 {choice.k} 类最合适。",
+        f"Splits into {low} to {high} clusters were compared, and {choice.k} came out best.",
+        f"比较了 {low} 至 {high} 类的分法，分为 {choice.k} 类最合适。",
     )
+    if runner_up:
+        yield Text(f"Next best is {runner_up}.", f"其次是 {runner_up} 类。")
     others = {OTHER_CRITERIA[key]: k for key, k in choice.votes.items() if key in OTHER_CRITERIA}
     against = {criterion: k for criterion, k in others.items() if k != choice.k}
     agreeing = len(others) - len(against)
