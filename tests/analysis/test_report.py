@@ -56,7 +56,9 @@ def findings_of(X, labels, features=None, language="en", table=None, **changes):
         source="customers.xlsx",
         table=Table(**fields | (table or {})),
         language=language,
-        model=SavedModel("kmeans", "euclidean", "minmax", fields["features"], np.zeros(d), scale, centers, {}, [], {}),
+        model=SavedModel(
+            "kmeans", "euclidean", "minmax", fields["features"], *np.zeros((2, d)), scale, centers, {}, [], {}
+        ),
         labels=labels,
         distances=distances,
         silhouettes=np.where((labels > 0) & (k > 1), np.linspace(0.3, 0.9, n), np.nan),
@@ -118,8 +120,8 @@ def page():
 
 def test_the_answer_comes_first_with_its_reason(page):
     assert words(page, "answer").startswith("Cluster report · customers.xlsx 53 rows fall into 3 clusters")
-    assert "2 to 7 clusters were compared, and 3 came out best by the silhouette" in words(page, "answer")
-    assert "2 agree; the elbow of the cost prefers 4" in words(page, "answer")
+    assert "2 to 7 clusters were compared, and 3 came out best. Next best is 2." in words(page, "answer")
+    assert "3 agree; the elbow of the cost prefers 4" in words(page, "answer")
     assert page.index('id="clusters"') < page.index('id="outliers"') < page.index("<svg")
 
 
@@ -144,7 +146,9 @@ def test_the_tables_count_what_they_say(page):
 
 
 def test_each_caution_appears_only_when_it_applies(page):
-    assert re.fullmatch(r"Read with care Cluster 3 has only 3 rows\. [^.]*\.", words(page, "cautions"))
+    assert re.fullmatch(
+        r"Read with care .*: age, discount\..* Cluster 3 has only 3 rows\. [^.]*\.", words(page, "cautions")
+    )
     weak = findings_of(*blobs(3, 1), choice=choice_of(3, [2, 3]), scores={"silhouette": 0.2}, history=None)
     assert re.search("structure is weak.*3 is the greatest", words(render(weak), "cautions"))
     sound = render(findings_of(*blobs(3, 1), history=None))
@@ -174,7 +178,7 @@ def test_a_chinese_report_has_no_english_and_needs_no_font(monkeypatch):
     found = customers(("收入", "年龄", "折扣", "城市"), ("武汉", "西安"), language="zh", choice=choice_of(3, elbow=4))
     with warnings.catch_warnings(action="error"):
         page = render(found)
-    names = "customers xlsx xpcluster means Calinski Harabasz Davies Bouldin"
+    names = "customers xlsx xpcluster means Calinski Harabasz Davies Bouldin exclude"
     assert set(re.findall("[A-Za-z]{3,}", words(page) + " ".join(re.findall(">([^<]*)</text>", page)))) <= {
         *names.split()
     }

@@ -204,7 +204,7 @@ def test_a_model_with_an_impossible_or_missing_field_is_refused_by_its_name(call
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (json.dumps(MODEL | {"version": 2}), "version 2 of the format, and this xpcluster reads 1; upgrade"),
+        (json.dumps(MODEL | {"version": 3}), "version 3 of the format, and this xpcluster reads 2; upgrade"),
         (json.dumps(MODEL)[:-9], "not JSON"),
         ("[]", '"format"'),
         (json.dumps(MODEL | {"metric": "correlation", "features": ["age"]}), "needs two features"),

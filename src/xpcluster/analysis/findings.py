@@ -13,6 +13,7 @@ from xpcluster._utils.text import Language, Text
 from xpcluster.analysis.gaps import Gaps
 from xpcluster.analysis.profiles import Profiles, profile_clusters
 from xpcluster.analysis.saved_model import SavedModel
+from xpcluster.tables.read_options import listing
 from xpcluster.tables.table import Table
 
 
@@ -99,6 +100,23 @@ class Findings:
             return None
         ranked = np.argsort(-self.choice.combined, kind="stable")[: np.isfinite(self.choice.combined).sum()]
         return int(self.choice.ks[ranked[1]]) if len(ranked) > 1 else None
+
+    @property
+    def logged(self) -> list[str]:
+        """The features that were clustered by their logarithms."""
+        return [name for name, unit in zip(self.table.features, self.model.log_units, strict=True) if unit]
+
+    @property
+    def logs_note(self) -> Text | None:
+        """What to tell the user of those, if there are any."""
+        if not (names := listing(self.logged)):
+            return None
+        return Text(
+            f"These were clustered by their logarithms, so that a few large values do not decide all: {names}. "
+            "There a centre is a typical value, and not the plain average. --scaling zscore takes no logarithms.",
+            f"为避免少数很大的值左右结果，以下特征先取对数再聚类：{names}。"
+            "这些特征的中心是典型值，而非算术平均值。若不想取对数，请用 --scaling zscore。",
+        )
 
     @property
     def incomplete(self) -> HostArray:

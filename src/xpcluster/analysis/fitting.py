@@ -10,6 +10,7 @@ from xpcluster._utils.arrays import HostArray, row_slices
 from xpcluster._utils.text import Refusal
 from xpcluster.analysis import scoring
 from xpcluster.analysis.findings import Comparison
+from xpcluster.analysis.logarithms import unlogged
 from xpcluster.analysis.scaled_rows import ScaledRows
 from xpcluster.analysis.settings import Settings
 
@@ -88,4 +89,4 @@ def _unscaled_centers(fitted: Any, scaled: ScaledRows) -> HostArray:
             lengths += np.bincount(labels, np.linalg.norm(block - level[:, None], axis=1), k)
             levels += np.bincount(labels, level, k)
         centers = (centers.T * lengths + levels).T / np.bincount(fitted.labels_)[:, None]
-    return np.asarray(centers * scaled.scale + scaled.shift)
+    return unlogged(centers * scaled.scale + scaled.shift, scaled.log_units)

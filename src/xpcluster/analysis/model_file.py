@@ -11,10 +11,11 @@ from typing import Any, TypeGuard
 import numpy as np
 
 from xpcluster._utils.text import Refusal, Text
+from xpcluster.analysis.logarithms import logged
 from xpcluster.analysis.saved_model import SavedModel
 from xpcluster.analysis.settings import METHODS, METRICS, SCALINGS
 
-FORMAT, VERSION = "xpcluster-model", 1
+FORMAT, VERSION = "xpcluster-model", 2
 
 
 def model_as_json(model: SavedModel) -> str:
@@ -45,8 +46,10 @@ def load_model(path: Path) -> SavedModel:
             f"{path} is in version {version:g} of the format, and this xpcluster reads {VERSION}; upgrade xpcluster",
             f"{path} 的格式版本是 {version:g}，而当前的 xpcluster 只能读取版本 {VERSION}；请升级 xpcluster",
         )
+    if fields.get("version") == 1 and isinstance(features := fields.get("features"), list):
+        fields["log_units"] = [0.0] * len(features)  # That version took no logarithms.
     _check_fields(path, fields)
-    fields |= {name: np.array(fields[name]) for name in ("shift", "scale", "centers")}
+    fields |= {name: np.array(fields[name]) for name in ("log_units", "shift", "scale", "centers")}
     return SavedModel(**{name: fields[name] for name in SavedModel.__dataclass_fields__})
 
 
@@ -77,8 +80,8 @@ def _check_fields(path: Path, fields: dict[str, Any]) -> None:
         return name in places and (_is_code(value, levels[name]) if name in levels else _is_number(value))
 
     check("format", lambda value: value == FORMAT, f'"{FORMAT}"', f' "{FORMAT}"')
-    check("version", lambda value: _is_whole(value) and value == VERSION, f"the number {VERSION}", f"数字 {VERSION}")
-    for name, choices in (("method", METHODS[:2]), ("metric", METRICS), ("scaling", SCALINGS)):
+    check("version", lambda value: _is_whole(value) and value >= 1, f"from 1 to {VERSION}", f" 1 至 {VERSION} 的整数")
+    for name, choices in (("method", METHODS[:2]), ("metric", METRICS), ("scaling", SCALINGS[2:])):
         check(name, choices.__contains__, f"one of {', '.join(choices)}", f" {'、'.join(choices)} 之一")
 
     rule = "a list of one or more names, with none repeated", "列名的列表，不能为空，也不能重复"
@@ -87,6 +90,8 @@ def _check_fields(path: Path, fields: dict[str, Any]) -> None:
     rule = "other than correlation, which needs two features", " correlation 以外的距离，因为它至少需要两个特征"
     check("metric", lambda value: value != "correlation" or d > 1, *rule)
 
+    rule = f"a list of a number, 0 or more, for each of the {d} features", f"含 {d} 个非负数的列表，每个特征一个"
+    units = np.array(check("log_units", lambda value: is_row(value) and min(value) >= 0, *rule))
     rule = f"a list of a number for each of the {d} features", f"含 {d} 个数的列表，每个特征一个"
     shift = check("shift", is_row, *rule)
     rule = f"a list of a positive number for each of the {d} features", f"含 {d} 个正数的列表，每个特征一个"
@@ -95,7 +100,8 @@ def _check_fields(path: Path, fields: dict[str, Any]) -> None:
     centers = check("centers", lambda rows: isinstance(rows, list) and len(rows) > 0 and all(map(is_row, rows)), *rule)
     rule = 'small enough to square after "shift" and "scale"', "经“shift”和“scale”缩放后平方不会溢出的数"
     with np.errstate(over="ignore"):
-        check("centers", lambda rows: bool(np.isfinite(((np.array(rows) - shift) / scale) ** 2).all()), *rule)
+        squares = ((logged(np.array(centers), units) - shift) / scale) ** 2
+    check("centers", lambda _: bool(np.isfinite(squares).all()), *rule)
 
     rule = (
         'an object that gives each text feature a list of different texts, one for each code in "centers"',

@@ -61,12 +61,11 @@ def _fit_model(table: Table, gaps: Gaps, settings: Settings) -> Findings:
     # Fit, and number the clusters from the largest. Rows with no direction go to the first.
     choice = None if settings.k else choose_best_k(scaled.values, settings)
     fitted = choice.model if choice else fitting.fit_k(scaled.values, settings.first_method, settings.k or 1, settings)
-    history, kinds = fitted.history_, (settings.first_method, metric, settings.scale_by)
+    history, scaling = fitted.history_, "zscore" if settings.scale_by in ("auto", "log") else settings.scale_by
+    space = settings.first_method, metric, scaling, table.features, scaled.log_units, scaled.shift, scaled.scale
     for refits_left in range(MAX_REFITS, -1, -1):
         labels, centers = fitting.renumbered(fitted, fitting.largest_first(fitted.labels_), scaled, outliers)
-        model = SavedModel(
-            *kinds, table.features, scaled.shift, scaled.scale, centers, table.levels, table.percents, table.fills
-        )
+        model = SavedModel(*space, centers, table.levels, table.percents, table.fills)
         # A row with gaps goes by its own values. Where its estimates led it elsewhere, they are revised.
         nearest, partial_distances = nearest_by_known(model, X, gaps, resources)
         misled = ~outliers[gaps.rows] & (labels[gaps.rows] != nearest + 1)
@@ -92,7 +91,8 @@ def _apply_model(model: SavedModel, table: Table, gaps: Gaps, settings: Settings
     labels += 1
     if model.reach is not None and not settings.keep_outliers:
         labels[model.outlier_distances(table.X, distances, settings.resources) > model.reach] = 0
-    scaled = ScaledRows(table.X, np.flatnonzero(labels), model.shift, model.scale, settings.memory_limit)
+    scaling = model.shift, model.scale, model.log_units
+    scaled = ScaledRows(table.X, np.flatnonzero(labels), *scaling, settings.memory_limit)
     return scoring.score(table, model, labels, distances, scaled.with_direction(model.metric), settings)
 
 

@@ -11,6 +11,7 @@ from xpcluster._data.units import Units, metric_of
 from xpcluster._kernels.transform import Transform
 from xpcluster._utils.arrays import HostArray, row_slices, to_host
 from xpcluster._utils.text import Refusal
+from xpcluster.analysis.logarithms import logged
 from xpcluster.analysis.scaled_rows import scale_clipped
 from xpcluster.tables import Table
 from xpcluster.tables.read_options import listing
@@ -18,12 +19,13 @@ from xpcluster.tables.read_options import listing
 
 @dataclass(frozen=True)
 class SavedModel:
-    """All that is needed to assign rows to clusters. Distances are between rows of (X - shift) / scale."""
+    """All that is needed to assign rows to clusters. Distances are between `scaled` rows."""
 
     method: str  # "kmeans" or "kmedoids".
     metric: str
-    scaling: str
+    scaling: str  # What follows any logarithms: "zscore", "minmax" or "none".
     features: list[str]
+    log_units: HostArray
     shift: HostArray
     scale: HostArray
     centers: HostArray  # In the units of X; cluster 1 is row 0.
@@ -37,14 +39,18 @@ class SavedModel:
         """The scale under which text features count for nothing."""
         return np.where(np.isin(self.features, list(self.levels)), np.inf, self.scale)
 
+    def scaled(self, rows: HostArray) -> HostArray:
+        """Return rows in the units in which distances are measured."""
+        return scale_clipped(logged(rows, self.log_units), self.shift, self.scale)
+
     def predict(self, X: HostArray, resources: dict[str, Any]) -> tuple[HostArray, HostArray]:
         """Return each row's nearest centre, from 0, and its distance, by the code of the estimators' `predict`."""
-        metric, centers = metric_of(self.metric), (self.centers - self.shift) / self.scale
+        metric, centers = metric_of(self.metric), (logged(self.centers, self.log_units) - self.shift) / self.scale
         # A row with no direction goes to the first centre. If a centre has none either, that must be the one.
         order, k = np.argsort(~Transform(metric).lacks_direction(centers), stable=True), len(centers)
         labels, distances = np.empty(len(X), np.int32), np.empty(len(X))
         for at in row_slices(*X.shape):
-            both = np.vstack([centers[order], scale_clipped(X[at], self.shift, self.scale)])  # To get the same units.
+            both = np.vstack([centers[order], self.scaled(X[at])])  # To get the same units.
             with open_dataset(both, None, k=k, passes=2, metric=metric, **resources) as dataset:
                 units = Units.of(dataset, metric)
                 rows = units.view(dataset)
@@ -90,4 +96,6 @@ class SavedModel:
                     "write it alike in both",
                     f"列“{name}”只在本文件和模型的原文件之一中带有 %，请统一写法",
                 )
-        return replace(self, shift=self.shift * factors, scale=self.scale * factors, centers=self.centers * factors)
+        linear = np.where(self.log_units > 0, 1, factors)  # A logarithm has no unit.
+        rescaled = replace(self, shift=self.shift * linear, scale=self.scale * linear)
+        return replace(rescaled, log_units=self.log_units * factors, centers=self.centers * factors)

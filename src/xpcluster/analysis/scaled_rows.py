@@ -11,6 +11,7 @@ from xpcluster._kernels.metrics import METRICS
 from xpcluster._kernels.transform import Transform
 from xpcluster._utils.arrays import HostArray, row_slices
 from xpcluster._utils.column_moments import host_moments
+from xpcluster.analysis.logarithms import find_log_units, logged
 
 MAX_COPY_BYTES = 256 << 20
 MAX_SCALED = 1e100  # Squares of this can still be added up.
@@ -18,12 +19,13 @@ MAX_SCALED = 1e100  # Squares of this can still be added up.
 
 @dataclass(frozen=True)
 class ScaledRows:
-    """(X[index] - shift) / scale, computed as it is read, since X may be a file larger than memory."""
+    """(logged(X[index]) - shift) / scale, computed as it is read, since X may be a file larger than memory."""
 
     X: HostArray
     index: HostArray
     shift: HostArray
     scale: HostArray
+    log_units: HostArray
     memory_limit: str | None = None  # For `values`.
 
     @property
@@ -38,10 +40,11 @@ class ScaledRows:
         return len(self.index)
 
     def __getitem__(self, rows: Any) -> HostArray:
-        index = self.index[rows]
+        if np.ndim(index := self.index[rows]) == 0:
+            return np.asarray(self[[rows]][0])
         out = np.empty((len(index), self.shape[1]), self.dtype)
         for at in row_slices(*out.shape):
-            np.divide(self.X[index[at]] - self.shift, self.scale, out=out[at])
+            np.divide(logged(self.X[index[at]], self.log_units) - self.shift, self.scale, out=out[at])
         return out
 
     def with_direction(self, metric: str) -> "ScaledRows":
@@ -61,14 +64,19 @@ class ScaledRows:
 
 
 def scale_rows(X: HostArray, index: HostArray, scaling: str, coded: Any = False) -> ScaledRows:
-    """Return X[index] scaled by "zscore", "minmax" or "none". The `coded` columns, of categories, stay as they are."""
-    shift, scale = np.zeros(X.shape[1]), np.ones(X.shape[1])
-    if scaling == "zscore":
-        shift, scale = host_moments(X, index)
+    """Return X[index] scaled as one of `SCALINGS`. The `coded` columns, of categories, stay as they are."""
+    shift, scale, units = np.zeros(X.shape[1]), np.ones(X.shape[1]), np.zeros(X.shape[1])
+    if scaling in ("auto", "log"):
+        units = find_log_units(X, index, np.logical_not(coded), tails_only=scaling == "auto")
+    if units.any():
+        logs: Any = ScaledRows(X, index, shift, scale, units)
+        shift, scale = host_moments(logs, np.arange(len(index)))
     elif scaling == "minmax":
         shift, greatest = column_extremes(X, index)
         scale = greatest - shift
-    return ScaledRows(X, index, np.where(coded, 0.0, shift), np.where(coded | (scale == 0), 1.0, scale))
+    elif scaling != "none":
+        shift, scale = host_moments(X, index)
+    return ScaledRows(X, index, np.where(coded, 0.0, shift), np.where(coded | (scale == 0), 1.0, scale), units)
 
 
 def scale_clipped(rows: HostArray, shift: HostArray, scale: HostArray) -> HostArray:

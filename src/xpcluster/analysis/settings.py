@@ -11,7 +11,7 @@ from xpcluster._utils.text import Language, Refusal
 METHODS = ("kmeans", "kmedoids", "both")
 METRICS = ("euclidean", "manhattan", "cityblock", "cosine", "correlation", "chebyshev", "hamming", "gower")
 FILLS = {"skip": None, "0": 0, "mean": "mean", "median": "median"}  # Each as `read_table` takes it.
-SCALINGS = ("zscore", "minmax", "none")
+SCALINGS = ("auto", "log", "zscore", "minmax", "none")
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Settings:
 
     @property
     def scale_by(self) -> str:
-        return self.scaling or {"gower": "minmax", "hamming": "none"}.get(self.distance, "zscore")
+        return self.scaling or {"gower": "minmax", "hamming": "none"}.get(self.distance, "auto")
 
     @property
     def seeks_outliers(self) -> bool:

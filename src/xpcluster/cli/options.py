@@ -36,13 +36,11 @@ def command(language: Language) -> click.Command:
     path, count = click.Path(path_type=Path, readable=False), click.IntRange(min=1)
     parameters = [
         click.Argument(["file"], type=path),
-        option("-k", count, "How many clusters. Default: chosen by the silhouette.", "聚成几类。默认按轮廓系数选择。"),
-        option(
-            "--max-k", click.IntRange(min=2), "The most to try. Default: 10 to 64.", "最多尝试几类。默认 10 至 64。"
-        ),
+        option("-k", count, "How many clusters. Default: chosen from the data.", "聚成几类。默认根据数据选择。"),
+        option("--max-k", click.IntRange(min=2), "The most to try. Default: 10-64.", "最多试几类。默认 10-64。"),
         option("--method", METHODS, "Default: kmeans. both compares the two.", "默认 kmeans；both 对比两种方法。"),
         option("--metric", METRICS, "gower brings in text columns.", "距离。gower 会用上文本列。"),
-        option("--scaling", SCALINGS, "Default: zscore.", "标准化方式。默认 zscore。"),
+        option("--scaling", SCALINGS, "Default: auto, with logs of long tails.", "默认 auto：长尾的列先取对数。"),
         option("--keep-outliers", bool, "Cluster isolated rows too.", "离群行也参与聚类。"),
         option("--sheet", "NAME", "The sheet, by name or number.", "工作表的名称或序号。"),
         option("--variable", "NAME", "The matrix in a .mat file.", ".mat 文件中的矩阵名。"),

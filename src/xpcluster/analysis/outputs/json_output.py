@@ -8,6 +8,7 @@ import numpy as np
 
 from xpcluster import Choice
 from xpcluster.analysis.findings import Findings
+from xpcluster.analysis.outputs.cautions import cautions
 
 CRITERIA = ("cost", "silhouette", "calinski_harabasz", "davies_bouldin", "combined")
 
@@ -28,18 +29,24 @@ def as_json(findings: Findings, out: Path) -> str:
         "method": findings.model.method,
         "metric": findings.model.metric,
         "scaling": findings.model.scaling,
+        "logarithms": findings.logged,
         "sheet": table.sheet,
         "features": table.features,
         "id_column": table.id_column,
         "rows": findings.n_clustered,
         "sizes": findings.sizes.tolist(),
         "centers": findings.decoded(findings.model.centers),
+        "means": [
+            [None if j in findings.profiles.counts else _finite(mean) for j, mean in enumerate(means)]
+            for means in findings.profiles.means
+        ],
         "scores": {name: _finite(value) for name, value in findings.scores.items()},
         "k_table": choice and k_table(choice),
         "runner_up": findings.runner_up,
         "skipped": [{"row": row, "reason": reason.en} for row, reason in table.skipped],
         "outliers": table.row_numbers[~kept].tolist(),
         "incomplete": table.row_numbers[findings.incomplete].tolist(),
+        "cautions": [caution.en for caution in cautions(findings)],
         "ignored_columns": [{"column": column, "reason": reason.en} for column, reason in table.ignored_columns],
         "out": str(out),
         "row_numbers": table.row_numbers[kept].tolist(),

@@ -142,6 +142,8 @@ def _summary_sheets(findings: Findings) -> Iterator[tuple[Text, list[list[Any]]]
     table, sizes = findings.table, findings.sizes
     names = [f"{name} (%)" if name in table.percents else name for name in table.features]
     centers = {Text("Centres", "聚类中心"): findings.model.centers}
+    if findings.logged and not table.levels:  # Then the centres are not the means.
+        centers[Text("Means", "各类平均值")] = findings.profiles.means
     if findings.comparison:
         centers[Text("Medoids", "k-medoids 中心")] = findings.comparison.centers
     for title, values in centers.items():

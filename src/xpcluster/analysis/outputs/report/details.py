@@ -9,7 +9,6 @@ from xpcluster._utils.arrays import HostArray
 from xpcluster._utils.text import Text
 from xpcluster.analysis.findings import Comparison, Findings
 from xpcluster.analysis.outputs.report.formatting import name
-from xpcluster.analysis.scaled_rows import scale_clipped
 from xpcluster.plot._profile_plot import most_distinctive
 
 MAX_OUTLIERS = 20
@@ -22,7 +21,7 @@ def farthest_outliers(findings: Findings) -> Iterator[tuple[int, int]]:
     """Yield the farthest outliers' rows in order, each with the column in which it is farthest from every centre."""
     rows, model = findings.outliers, findings.model
     for row in np.sort(rows[np.argsort(-findings.distances[rows], kind="stable")[:MAX_OUTLIERS]]):
-        offsets = scale_clipped(findings.table.X[row], model.centers, model.numeric_scale)
+        offsets = (model.scaled(findings.table.X[row]) - model.scaled(model.centers)) * np.isfinite(model.numeric_scale)
         yield row, np.abs(offsets).min(axis=0).argmax()
 
 

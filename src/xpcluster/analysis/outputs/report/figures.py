@@ -65,7 +65,7 @@ def draw_figures(findings: Findings) -> Figures:
 
 def _in_metric_space(findings: Findings, rows: HostArray) -> HostArray:
     """Return rows in coordinates where Euclidean distance is close to the metric that was used."""
-    scaled = ((rows - findings.model.shift) / findings.model.scale)[:, findings.profiles.numeric]
+    scaled = findings.model.scaled(rows)[:, findings.profiles.numeric]
     scaled = Transform(METRICS[findings.model.metric]).apply(scaled)  # To length 1, if the metric is an angle.
     # Codes have no order. Each level gets its own direction, with any two levels a distance of 1 apart.
     flags = [

@@ -1,6 +1,7 @@
 """Format numbers and names for a reader."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,10 @@ def percent(share: float) -> str:
 
 def rows(count: int) -> Text:
     return Text(f"{count:,} row{'' if count == 1 else 's'}", f"{count:,} 行")
+
+
+def with_and(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def name(text: object) -> str:

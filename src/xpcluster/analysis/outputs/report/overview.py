@@ -1,6 +1,6 @@
-"""Write the report's opening: how many clusters there are, why, and what to beware of."""
+"""Write the report's opening: how many clusters there are, and why."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,17 +10,12 @@ from xpcluster.analysis.findings import Findings
 from xpcluster.analysis.outputs.report import formatting
 from xpcluster.analysis.outputs.report.formatting import name
 
-OTHER_CRITERIA = {  # The silhouette is the one that decides.
+OTHER_CRITERIA = {
     "silhouette": Text("the silhouette alone", "单看轮廓系数"),
     "elbow": Text("the elbow of the cost", "肘部法"),
     "calinski_harabasz": Text("the Calinski-Harabasz index", "CH 指数"),
     "davies_bouldin": Text("the Davies-Bouldin index", "DB 指数"),
 }
-TINY_ROWS = 5  # An average of fewer rows says little.
-TINY_SHARE = 0.05  # Of the size that each cluster would have if all were equal.
-MIN_AGREEMENT = 0.8  # Below this, one row in five changes cluster with the method.
-MANY_OUTLIERS = 0.1  # More than this share cannot be typing errors.
-MAX_LISTED = 8
 
 
 def title(findings: Findings) -> Text:
@@ -68,7 +63,7 @@ def _votes(choice: Choice, runner_up: int | None) -> Iterator[Text]:
     against = {criterion: k for criterion, k in others.items() if k != choice.k}
     agreeing = len(others) - len(against)
     dissent = Text(
-        _with_and([f"{criterion.en} prefers {k}" for criterion, k in against.items()]),
+        formatting.with_and([f"{criterion.en} prefers {k}" for criterion, k in against.items()]),
         "，".join(f"{criterion.zh}倾向于 {k} 类" for criterion, k in against.items()),
     )
     if against and agreeing:
@@ -110,56 +105,3 @@ def strength(findings: Findings) -> Text | None:
         f"{words.en}: their silhouette is {'about ' * findings.estimated}{shown}, where 1 is perfect separation.",
         f"{words.zh}：轮廓系数{'约' * findings.estimated}为 {shown}（越接近 1，分得越开）。",
     )
-
-
-def cautions(findings: Findings) -> Iterator[Text]:
-    """Yield each reason to doubt the result."""
-    choice, k, sizes = findings.choice, findings.k, findings.sizes
-    if findings.weak:
-        yield Text(
-            "The structure is weak. These clusters may only cut up one continuous cloud, "
-            "so treat them as a convenient division and not as natural groups.",
-            "聚类结构较弱。这些类别可能只是把连成一片的数据人为切开，可作为一种划分方式参考，不宜当作天然存在的群体。",
-        )
-    yield from filter(None, [findings.direction_note, findings.gaps_note])
-    if findings.model_file is not None and (far := 1 - findings.n_clustered / len(findings.labels)) > MANY_OUTLIERS:
-        yield Text(
-            f"{formatting.percent(far)} of the rows are far from all of the model's centres. "
-            "Check that this file has the same units as the one that the model was made from.",
-            f"有 {formatting.percent(far)} 的数据远离模型的所有中心，请核对本文件与建模时所用数据的单位是否一致。",
-        )
-    tiny = np.flatnonzero((sizes > 0) & (sizes < max(TINY_ROWS, TINY_SHARE * findings.n_clustered / k))) + 1
-    if len(tiny) and k > 1:
-        which, most = _clusters(tiny.tolist()), formatting.rows(int(sizes[tiny - 1].max()))
-        size = f"has only {most.en}" if len(tiny) == 1 else f"have at most {most.en} each"
-        yield Text(
-            f"{which.en} {size}. Look at those rows before drawing conclusions: they may be errors or special cases.",
-            f"{which.zh}{'只有' if len(tiny) == 1 else '每类最多只有'} {most.zh}，"
-            "可能是录入错误或个别情况，下结论前请先核对。",
-        )
-    if len(empty := np.flatnonzero(sizes == 0) + 1):
-        which = _clusters(empty.tolist())
-        yield Text(f"{which.en} received no rows.", f"{which.zh}没有分到任何数据。")
-    if choice is not None and len(choice.ks) > 1 and k == choice.ks[-1]:
-        yield Text(
-            f"{k} is the greatest number of clusters that was tried; a greater one may fit better.",
-            f"{k} 类已是本次尝试的上限，分得更多也许更合适。",
-        )
-    if findings.comparison is not None and findings.comparison.agreement < MIN_AGREEMENT:
-        share = formatting.percent(findings.comparison.agreement)
-        yield Text(
-            f"The two methods agree on only {share} of the rows, so the result depends on the method.",
-            f"两种方法只对 {share} 的数据给出相同的归类，结果受所用方法的影响较大。",
-        )
-
-
-def _clusters(numbers: Sequence[int]) -> Text:
-    """Name some clusters: "Clusters 2, 4 and 5"."""
-    shown, more = [str(number) for number in numbers[:MAX_LISTED]], len(numbers) - MAX_LISTED
-    english = _with_and([*shown, f"{more} more"] if more > 0 else shown)
-    total = f"等 {len(numbers)} 个类别" if more > 0 else ""
-    return Text(f"Cluster{'s' * (len(numbers) > 1)} {english}", f"第 {'、'.join(shown)} 类{total}")
-
-
-def _with_and(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

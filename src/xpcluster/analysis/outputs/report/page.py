@@ -8,6 +8,7 @@ from markupsafe import Markup
 from xpcluster import __version__
 from xpcluster._utils.text import Text
 from xpcluster.analysis.findings import Findings
+from xpcluster.analysis.outputs.cautions import cautions
 from xpcluster.analysis.outputs.report import cards, details, figures, overview
 from xpcluster.analysis.outputs.report.formatting import name, number, overall_of, percent, rows, score, value_of
 from xpcluster.plot import colors
@@ -46,7 +47,7 @@ def render(findings: Findings) -> str:
         reasons=list(overview.reasons(findings)),
         strength=overview.strength(findings),
         omissions=list(overview.omissions(findings)),
-        cautions=list(overview.cautions(findings)),
+        cautions=list(cautions(findings)),
         cards=cards.cluster_cards(findings),
         outliers=list(details.farthest_outliers(findings)),
         figures=figures.draw_figures(findings) if findings.n_clustered else None,
