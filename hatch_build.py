@@ -23,8 +23,8 @@ class CompileKernels(BuildHookInterface):
             return
         self._folder = tempfile.TemporaryDirectory()
         command = [sys.executable, "-m", "xpcluster._kernels.aot.compiler", "all", self._folder.name]
-        env = os.environ | {"PYTHONPATH": os.pathsep.join([source, os.environ.get("PYTHONPATH", source)])}
-        subprocess.run([*command, triples[platform]] if platform else command, env=env, check=True)
+        env = os.environ | {"PYTHONSAFEPATH": ""}  # So that the package is found in the working directory.
+        subprocess.run([*command, triples[platform]] if platform else command, cwd=source, env=env, check=True)
         build_data["force_include"][self._folder.name] = "xpcluster/_kernels/aot/machine_code"
         build_data.update(pure_python=False, tag=f"py3-none-{platform or next(iter(platform_tags()))}")
 
