@@ -44,7 +44,16 @@ def test_several_slips_in_one_column_are_no_group(rng):
 
 
 @pytest.mark.parametrize(
-    "draw", ["lognormal(0, 1", "lognormal(0, 2", "pareto(1.5", "exponential(1", "poisson(0.5", "binomial(1, 0.02"]
+    "draw",
+    [
+        "lognormal(0, 1",
+        "lognormal(0, 2",
+        "pareto(1.5",
+        "exponential(1",
+        "poisson(0.5",
+        "poisson(0.2",
+        "binomial(1, 0.02",
+    ],
 )
 def test_an_ordinary_tail_is_seldom_taken_for_outliers(rng, draw):
     name, numbers = draw.split("(")
@@ -54,3 +63,17 @@ def test_an_ordinary_tail_is_seldom_taken_for_outliers(rng, draw):
 
 def test_a_rare_flag_makes_no_outlier(rng):
     assert set_aside(np.column_stack([three_groups(rng, 200), np.arange(200) < 2])) == []
+
+
+def test_tight_far_groups_stay_beside_one_large_cloud(rng):
+    centers = np.repeat([[0, 0], [40, 0], [40, 15]], [5000, 10, 4], axis=0)
+    rows = centers + rng.normal(0, 0.05, centers.shape)
+    assert set_aside(rows) == []
+    rows[7] = [-40, 0]
+    assert set_aside(rows) == [7]
+
+
+def test_rows_that_share_a_far_value_all_stay(rng):
+    rows = np.column_stack([rng.uniform(18, 90, 400), rng.integers(0, 6, 400), rng.random(400) < 0.01])
+    rows[:18, 1], rows[:2, 2] = 33, 1
+    assert set_aside(rows) == []
