@@ -44,3 +44,8 @@ def test_many_plain_groups_are_found(k, n, method):
 def test_one_cloud_is_not_cut_into_many(rng, kind, d):
     X = rng.integers(1, 6, (300, d)).astype(float) if kind == "ratings" else getattr(rng, kind)(size=(300, d))
     assert choose(X).ks.tolist() == list(range(2, 11))
+
+
+def test_one_stray_row_does_not_add_a_cluster():
+    X, _ = make_blobs(60, centers=[[0, 0], [40, 0], [0, 40]], random_state=0)
+    assert choose(np.vstack([X, [-20, 0]])).k == 3

@@ -120,8 +120,8 @@ def page():
 
 def test_the_answer_comes_first_with_its_reason(page):
     assert words(page, "answer").startswith("Cluster report · customers.xlsx 53 rows fall into 3 clusters")
-    assert "2 to 7 clusters were compared, and 3 came out best. Next best is 2." in words(page, "answer")
-    assert "3 agree; the elbow of the cost prefers 4" in words(page, "answer")
+    assert "2 to 7 clusters were compared, and 3 came out best." in words(page, "answer")
+    assert "3 agree; the elbow of the cost prefers 4. Next best is 2." in words(page, "answer")
     assert page.index('id="clusters"') < page.index('id="outliers"') < page.index("<svg")
 
 

@@ -253,7 +253,7 @@ def test_an_npy_file_with_gaps_is_copied_and_written_in_blocks(call, monkeypatch
     call("a.npy", "--out", "out")
     written = pl.read_csv("out/clusters.csv")
     np.testing.assert_array_equal(written[:, :3], values)
-    assert written["cluster"].to_list() == [*(GROUPS[:40] + 1), None, *(GROUPS[40:] + 1)]
+    assert written["cluster"].to_list() == [*(GROUPS[:40] + 1), 1, *(GROUPS[40:] + 1)]
     assert written["remark"].is_not_null().arg_true().to_list() == [40]
 
 

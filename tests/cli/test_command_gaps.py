@@ -40,7 +40,7 @@ def test_rows_with_gaps_join_their_groups_and_are_marked(call, rng, kind):  # no
     written = sheet("out/clusters.xlsx")[1:]
     assert [row[-1] is not None for row in written] == lacking.tolist()
     np.testing.assert_array_equal(np.array([row[:8] for row in written], float), X)  # No estimate is passed off.
-    typical = [row[-1] for row in list(openpyxl.load_workbook("out/clusters.xlsx").worksheets[2].values)[1:]]
+    typical = [row[4] for row in list(openpyxl.load_workbook("out/clusters.xlsx").worksheets[2].values)[1:]]
     assert set(typical) <= set(found["row_numbers"]) - set(found["incomplete"])
 
 

@@ -1,4 +1,4 @@
-"""Columns with long tails, and the cautions about codes and totals."""
+"""Columns with long tails, and the cautions about codes, totals, chance and drift."""
 
 import json
 from pathlib import Path
@@ -91,3 +91,22 @@ def test_a_row_like_a_total_is_named(call, rng):  # noqa: F811
     rows.insert(20, ["Asia", *(0.6 * X.sum(axis=0)).round(1)])
     found = call(save(rows, "name,a,b", "b.csv"), "--keep-outliers")
     assert any("Row 22 (Asia) holds" in caution for caution in found["cautions"])
+
+
+def test_a_real_group_is_stable_and_slices_of_a_ball_are_not(call, rng):  # noqa: F811
+    X = np.vstack([rng.normal(0, 1, (300, 8)), rng.normal(12, 0.3, (30, 8))]).round(2)
+    found = call(save(X, ",".join("abcdefgh")), "-k", "6")
+    stability = dict(zip(range(1, 7), found["stability"], strict=True))
+    assert stability.pop(found["labels"][-1]) == 1
+    assert np.mean(list(stability.values())) < 0.6
+    assert any("resampled" in caution for caution in found["cautions"])
+    assert call("a.csv", "-k", "2")["stability"] == [1, 1]
+
+
+@pytest.mark.parametrize("method", ["kmeans", "kmedoids"])
+def test_drift_is_named_but_another_mix_of_the_clusters_is_none(call, shoppers, method):  # noqa: F811
+    call(save(shoppers), "--out", "out", "--method", method)
+    for name, rows, drifted in [("b", shoppers, 0), ("c", shoppers[150:], 0), ("d", np.add(shoppers, [0, 0, 8]), 1)]:
+        found = call(save(rows, name=f"{name}.csv"), "--model", "out/model.json")
+        assert sum("centres in: age." in caution for caution in found["cautions"]) == drifted
+        assert sum("drifted" in caution for caution in found["cautions"]) == drifted

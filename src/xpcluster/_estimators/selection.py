@@ -72,10 +72,11 @@ def choose_k(
     ):
         shown = _numbers(asked, problem, with_one=criterion == "gap")
         every = np.union1d([1], shown)  # The elbow and the gap need the cost of one cluster.
-        seed, models, scores = new_seed(rng), {}, []
+        seed, models, scores, lone_rows = new_seed(rng), {}, [], []
         with progress("choose_k", "fits", len(every), template.verbose is None) as advance:
             for model in _fit_each(problem, template, every, rng):
                 scores.append((model.inertia_, *_scores(problem, model, seed)))
+                lone_rows.append(np.count_nonzero(bincount(to_host(model.labels_)) == 1))
                 del model.labels_  # Only the chosen model's are wanted, and all of them might not fit.
                 models[model.n_clusters] = model
                 advance(f"k = {model.n_clusters}")
@@ -83,7 +84,9 @@ def choose_k(
         gaps = _gaps(problem, template, every, rng) if gap else None
         costs = figures["cost"] - problem.cost(0)
         if criterion == "combined":
-            figures[criterion] = figures["silhouette"] * np.sqrt(criteria.kinks(every, costs))
+            # Parting one row from the rest may cut the cost sharply, but finds no group.
+            kinks = np.minimum(criteria.kinks(every, costs), np.where(np.diff(lone_rows, prepend=0) > 0, 1, np.inf))
+            figures[criterion] = figures["silhouette"] * np.sqrt(kinks)
         votes = _votes(every, costs, figures, gaps)
         if criterion not in votes and len(shown) > 1:
             raise ValueError(

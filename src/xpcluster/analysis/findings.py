@@ -46,6 +46,7 @@ class Findings:
     history: HostArray | None = None  # None if a saved model was applied.
     model_file: str | None = None  # The name of that saved model. Its clusters keep their numbers, and may be empty.
     comparison: Comparison | None = None
+    stability: HostArray | None = None  # For each cluster, from 0 to 1. None if a saved model was applied.
     gaps: Gaps | None = None  # Where `table.X` holds estimates.
 
     @property

@@ -16,6 +16,7 @@ from xpcluster.analysis.outliers import find_outliers
 from xpcluster.analysis.saved_model import SavedModel
 from xpcluster.analysis.scaled_rows import ScaledRows, scale_rows
 from xpcluster.analysis.settings import FILLS, Settings
+from xpcluster.analysis.stability import cluster_stability
 from xpcluster.tables import Table, read_table
 
 REACH_FACTOR = 5.0  # A new row is an outlier at this many times the greatest distance that was fitted.
@@ -82,7 +83,8 @@ def _fit_model(table: Table, gaps: Gaps, settings: Settings) -> Findings:
         model = replace(model, reach=_reach(model.outlier_distances(X, distances, resources), outliers))
     findings = scoring.score(table, model, labels, distances, scaled, settings)
     comparison = fitting.compare_methods(scaled, labels, settings) if settings.method == "both" else None
-    return replace(findings, choice=choice, history=history, comparison=comparison)
+    stability = cluster_stability(scaled.values, labels[scaled.index] - 1, findings.k, settings)
+    return replace(findings, choice=choice, history=history, comparison=comparison, stability=stability)
 
 
 def _apply_model(model: SavedModel, table: Table, gaps: Gaps, settings: Settings) -> Findings:

@@ -12,7 +12,7 @@ import numpy as np
 
 from xpcluster._utils.text import Language, Text
 from xpcluster.analysis.findings import Findings
-from xpcluster.analysis.outputs.cautions import code_caution, total_caution
+from xpcluster.analysis.outputs.cautions import notes
 from xpcluster.tables import Table
 
 MAX_LISTED, MAX_FEATURES, MAX_CLUSTERS = 12, 8, 40
@@ -66,8 +66,7 @@ def what_was_found(findings: Findings, out: Path) -> Iterator[Text | str]:
         yield Text(f"Set aside as far from every group: row {names}", f"远离所有群体、已单独列出的行：{names}")
     yield _headline(findings)
     yield from _centers(findings)
-    yield from filter(None, [findings.direction_note, findings.gaps_note, findings.logs_note])
-    yield from filter(None, [code_caution(findings), total_caution(findings)])
+    yield from notes(findings)
     if (width := scores.get("silhouette")) is not None:
         weak = Text(" That is weak: the clusters may only cut up one cloud.", "结构较弱：各类可能只是同一群体的切分。")
         caution = weak if findings.weak else Text("", "")

@@ -15,7 +15,9 @@ TINY_SHARE = 0.05  # Of the size that each cluster would have if all were equal.
 MIN_AGREEMENT = 0.8  # Below this, one row in five changes cluster with the method.
 MANY_OUTLIERS = 0.1  # More than this share cannot be typing errors.
 MAX_LISTED = 8
-SAMPLE_ROWS = 2000  # In which a column's different values are counted.
+SAMPLE_ROWS = 2000  # In which codes and drift are sought.
+STABLE = 0.6  # Hennig reads a mean Jaccard index below this as no pattern to trust.
+MIN_DRIFT, MIN_DRIFT_ROWS = 0.5, 10  # In standard deviations, beyond three standard errors.
 MAX_CODES = 5  # Different values of a code. A measurement has over twice as many.
 MIN_EXPLAINED = 0.5  # The share of a column's variance that lies between clusters, if those follow it.
 TOTAL_SHARE, TOTAL_FACTOR = 0.1, 10  # A row like a total has this share of a column, and this many times its mean.
@@ -30,8 +32,7 @@ def cautions(findings: Findings) -> Iterator[Text]:
             "so treat them as a convenient division and not as natural groups.",
             "聚类结构较弱。这些类别可能只是把连成一片的数据人为切开，可作为一种划分方式参考，不宜当作天然存在的群体。",
         )
-    yield from filter(None, [findings.direction_note, findings.gaps_note, findings.logs_note])
-    yield from filter(None, [code_caution(findings), total_caution(findings)])
+    yield from notes(findings)
     if findings.model_file is not None and (far := 1 - findings.n_clustered / len(findings.labels)) > MANY_OUTLIERS:
         yield Text(
             f"{formatting.percent(far)} of the rows are far from all of the model's centres. "
@@ -46,6 +47,12 @@ def cautions(findings: Findings) -> Iterator[Text]:
             f"{which.en} {size}. Look at those rows before drawing conclusions: they may be errors or special cases.",
             f"{which.zh}{'只有' if len(tiny) == 1 else '每类最多只有'} {most.zh}，"
             "可能是录入错误或个别情况，下结论前请先核对。",
+        )
+    if findings.stability is not None and len(shaky := np.flatnonzero(findings.stability < STABLE) + 1):
+        which = _clusters(shaky.tolist())
+        yield Text(
+            f"{which.en} often did not come back when the rows were resampled, and may be due to chance.",
+            f"对数据重新抽样后，{which.zh}常常不再出现，可能只是偶然形成的。",
         )
     if len(empty := np.flatnonzero(sizes == 0) + 1):
         which = _clusters(empty.tolist())
@@ -63,7 +70,31 @@ def cautions(findings: Findings) -> Iterator[Text]:
         )
 
 
-def code_caution(findings: Findings) -> Text | None:
+def notes(findings: Findings) -> Iterator[Text]:
+    """Yield the cautions that are printed too: those which a change to the file or an option may settle."""
+    yield from filter(None, [findings.direction_note, findings.gaps_note, findings.logs_note])
+    yield from filter(None, (caution(findings) for caution in (_repeated_code, _row_like_total, _drift)))
+
+
+def _drift(findings: Findings) -> Text | None:
+    """Return a caution if new rows lie to one side of a saved model's centres, in some column."""
+    model, numeric = findings.model, findings.profiles.numeric
+    rows = np.flatnonzero(findings.labels)[:: max(1, findings.n_clustered // SAMPLE_ROWS)]
+    if not findings.model_file or len(rows) < MIN_DRIFT_ROWS:
+        return None
+    scaled = model.scaled(findings.table.X[rows])[:, numeric]
+    offsets = scaled - model.scaled(model.centers)[findings.labels[rows] - 1][:, numeric]
+    spread = np.maximum(scaled.std(axis=0), model.scaled(model.centers)[:, numeric].std(axis=0))
+    drifted = (np.abs(offsets.mean(axis=0)) > spread * (MIN_DRIFT + 3 / len(rows) ** 0.5)) & (spread > 0)
+    if not (names := listing([findings.table.features[column] for column in numeric[drifted]])):
+        return None
+    return Text(
+        f"These rows have drifted from the model's centres in: {names}. Check the units, or cluster them anew.",
+        f"这些数据在以下特征上已偏离模型的中心：{names}。请核对单位，或重新聚类。",
+    )
+
+
+def _repeated_code(findings: Findings) -> Text | None:
     """Return a caution if the clusters follow columns of a few whole numbers, which stand among measurements."""
     profiles, filled = findings.profiles, findings.sizes > 0
     if findings.model_file or filled.sum() < 2:
@@ -83,7 +114,7 @@ def code_caution(findings: Findings) -> Text | None:
     )
 
 
-def total_caution(findings: Findings) -> Text | None:
+def _row_like_total(findings: Findings) -> Text | None:
     """Return a caution if one row holds much of the sum of most columns, as "World" does among countries."""
     table, numeric, n = findings.table, findings.profiles.numeric, findings.n_clustered
     if not n:

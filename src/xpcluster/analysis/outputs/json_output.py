@@ -42,6 +42,7 @@ def as_json(findings: Findings, out: Path) -> str:
         ],
         "scores": {name: _finite(value) for name, value in findings.scores.items()},
         "k_table": choice and k_table(choice),
+        "stability": None if findings.stability is None else [*map(_finite, findings.stability)],
         "runner_up": findings.runner_up,
         "skipped": [{"row": row, "reason": reason.en} for row, reason in table.skipped],
         "outliers": table.row_numbers[~kept].tolist(),

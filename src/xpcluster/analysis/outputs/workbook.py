@@ -153,7 +153,10 @@ def _summary_sheets(findings: Findings) -> Iterator[tuple[Text, list[list[Any]]]
         shares = sizes / sizes.sum()
     typical = [None if row is None else int(table.row_numbers[row]) for row in findings.typical]
     heads = [CLUSTER, ROWS, Text("share", "占比"), SILHOUETTE, Text("most typical row", "最典型的行号")]
-    columns = range(1, findings.k + 1), sizes.tolist(), shares.tolist(), widths.tolist(), typical
+    columns: list[Any] = [range(1, findings.k + 1), sizes.tolist(), shares.tolist(), widths.tolist(), typical]
+    if findings.stability is not None:
+        heads.append(Text("stability", "稳定性"))
+        columns.append(findings.stability.tolist())
     yield Text("Sizes", "各类大小"), [heads, *map(list, zip(*columns, strict=True))]
     if findings.choice:
         titles = ["k", Text("cost", "代价"), SILHOUETTE, "Calinski-Harabasz", "Davies-Bouldin"]

@@ -57,8 +57,6 @@ def _votes(choice: Choice, runner_up: int | None) -> Iterator[Text]:
         f"Splits into {low} to {high} clusters were compared, and {choice.k} came out best.",
         f"比较了 {low} 至 {high} 类的分法，分为 {choice.k} 类最合适。",
     )
-    if runner_up:
-        yield Text(f"Next best is {runner_up}.", f"其次是 {runner_up} 类。")
     others = {OTHER_CRITERIA[key]: k for key, k in choice.votes.items() if key in OTHER_CRITERIA}
     against = {criterion: k for criterion, k in others.items() if k != choice.k}
     agreeing = len(others) - len(against)
@@ -75,6 +73,21 @@ def _votes(choice: Choice, runner_up: int | None) -> Iterator[Text]:
         yield Text(f"The other criteria differ: {dissent.en}.", f"其他指标的结论不同：{dissent.zh}。")
     elif others:
         yield Text("Every other criterion agrees.", "其他各项指标的结论也都相同。")
+    if runner_up:
+        yield Text(f"Next best is {runner_up}.", f"其次是 {runner_up} 类。")
+
+
+def stability(findings: Findings) -> Text | None:
+    """Return a sentence on how well the clusters come back under resampling, if that was measured."""
+    if findings.stability is None or np.isnan(findings.stability).all():
+        return None
+    cluster, least = np.nanargmin(findings.stability) + 1, formatting.score(np.nanmin(findings.stability))
+    if least == formatting.score(1):
+        return Text("Resampling the rows gave the same clusters again.", "对数据重新抽样后，得到的类别不变。")
+    return Text(
+        f"Under resampling, the least stable is cluster {cluster}, at {least}, where 1 is the same rows every time.",
+        f"对数据重新抽样后，第 {cluster} 类最不稳定，稳定性为 {least}（1 表示每次的成员都相同）。",
+    )
 
 
 def omissions(findings: Findings) -> Iterator[tuple[str, Text]]:

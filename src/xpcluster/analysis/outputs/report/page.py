@@ -46,6 +46,7 @@ def render(findings: Findings) -> str:
         title=overview.title(findings),
         reasons=list(overview.reasons(findings)),
         strength=overview.strength(findings),
+        stability=overview.stability(findings),
         omissions=list(overview.omissions(findings)),
         cautions=list(cautions(findings)),
         cards=cards.cluster_cards(findings),
