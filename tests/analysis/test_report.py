@@ -348,3 +348,11 @@ def test_in_a_browser_hostile_cells_stay_text(browsed):
 def test_in_a_browser_figures_have_size_and_nothing_overflows(browsed):
     assert all(frame["figures"] for frame in browsed[0])
     assert [(frame["name"], frame["faults"]) for frame in browsed[0] if frame["faults"]] == []
+
+
+def test_a_small_table_s_members_are_named_from_the_nearest_as_text():
+    X, labels = np.array([[0.0], [4], [5], [50], [51], [55]]), np.repeat([1, 2], 3)
+    ids = np.array(["far", "<b>mid", "near", "", "甘肃", "青海"])
+    page = render(findings_of(X, labels, table={"read_ids": lambda: ids}))
+    assert re.findall("Members: (.*)</p>", page) == ["&lt;b&gt;mid, near, far", "甘肃, 青海"]
+    assert "Members" not in render(findings_of(*blobs(3, 1, size=40)))

@@ -320,3 +320,9 @@ def test_a_row_of_an_array_with_no_value_is_skipped_and_not_made_up(tmp_path):
 def test_rows_that_end_early_are_still_parsed_in_bulk(tmp_path):
     block = read_bulk(Decoded(b"a,b,note\n1,2\n3,4,late\n", tmp_path), ",", 3, 2, [0, 1], ".")
     assert [block.numbers[0].to_list(), block.texts[2].to_list()] == [[1, 3], [None, "late"]]
+
+
+@pytest.mark.parametrize("version", [114, 118])
+def test_a_stata_file_is_refused_by_name(tmp_path, version):
+    pd.DataFrame({"a": [1.0, 2.0]}).to_stata(tmp_path / "a.dta", version=version)
+    assert "Stata" in refusal(read_table, tmp_path / "a.dta")

@@ -24,6 +24,8 @@ UNSUPPORTED_FORMATS = {
     rb"7z\xbc\xaf": "7z",
     rb"\x89HDF": "HDF5",
     rb"SQLite format": "SQLite",
+    rb"\$FL[23]@": "SPSS",
+    rb"<stata_dta>|[\x71-\x73][\x01\x02]\x01\0": "Stata",
     rb"(\xef\xbb\xbf)?\s*(?i:<(!doctype html|html|table|meta|head|body|style|div)\b|MIME-Version:)": "HTML",
     rb"(\xef\xbb\xbf)?\s*<\?xml": "XML",
     rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"': "JSON",

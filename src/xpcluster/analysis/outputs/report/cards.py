@@ -7,10 +7,11 @@ import numpy as np
 
 from xpcluster._utils.text import Text
 from xpcluster.analysis.findings import Findings
-from xpcluster.analysis.outputs.report.formatting import overall_of, percent, value_of
+from xpcluster.analysis.outputs.report.formatting import name, overall_of, percent, value_of
 from xpcluster.plot._typography import shortened
 
 MAX_TRAITS = 5  # A reader holds no more in mind for one cluster.
+MAX_NAMED_ROWS = 100  # In a larger table, the workbook says who is in a cluster.
 HEADLINE_TRAITS = 2
 HEADLINE_EMS = 16  # The greatest width of a name in a headline.
 MIN_EFFECT_SIZE = 0.5  # In standard deviations from the other rows: Cohen's "medium" difference.
@@ -36,6 +37,15 @@ def cluster_cards(findings: Findings) -> list[tuple[Text, list[Trait]]]:
     """Return each cluster's headline and traits."""
     traits = [_traits(findings, cluster) if size else [] for cluster, size in enumerate(findings.sizes)]
     return [(_headline(findings, own), own) for own in traits]
+
+
+def members(findings: Findings, number: int) -> list[str]:
+    """Return the IDs of a cluster's rows, nearest to its centre first; none if the table is large or has no IDs."""
+    table = findings.table
+    if len(table.X) > MAX_NAMED_ROWS or table.ids is None:
+        return []
+    rows = np.flatnonzero(findings.labels == number)
+    return [name(text) for text in table.ids[rows[np.argsort(findings.distances[rows], kind="stable")]] if text]
 
 
 def _traits(findings: Findings, cluster: int) -> list[Trait]:

@@ -50,6 +50,7 @@ def render(findings: Findings) -> str:
         omissions=list(overview.omissions(findings)),
         cautions=list(cautions(findings)),
         cards=cards.cluster_cards(findings),
+        members=partial(cards.members, findings),
         outliers=list(details.farthest_outliers(findings)),
         figures=figures.draw_figures(findings) if findings.n_clustered else None,
         center_columns=details.center_columns(findings),
