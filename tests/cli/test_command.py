@@ -321,3 +321,8 @@ def test_the_runner_up_has_the_second_best_score(call):
     ranked = sorted(found["k_table"], key=lambda row: -row["combined"])
     assert [row["k"] for row in ranked[:2]] == [found["k"], found["runner_up"]]
     assert call(EXAMPLE, "-k", "3")["runner_up"] is None
+
+
+def test_a_model_whose_rows_sit_on_its_centres_still_knows_its_outlier(call):
+    write("a.csv", "a,b", [*["1,1", "2,5", "5,2"] * 10, "999,2"])
+    assert call("a.csv", "--out", "out")["outliers"] == call("a.csv", "--model", "out/model.json")["outliers"] == [32]

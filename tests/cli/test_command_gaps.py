@@ -90,3 +90,33 @@ def test_the_neighbours_are_those_of_scikit_learns_imputer(seed):
         patch.setattr(gaps, "NEIGHBOURS", 1)  # It takes their mean, and we their median.
         gaps.fill_from_neighbours(filled, gaps.Gaps.of(X))
     np.testing.assert_allclose(filled, KNNImputer(n_neighbors=1).fit_transform((X - shift) / scale) * scale + shift)
+
+
+def test_an_outlier_s_value_is_copied_into_no_gap(call, rng):  # noqa: F811
+    X = (np.repeat([[0.0, 0], [8, 8]], 100, axis=0) + rng.normal(size=(200, 2))).round(2)
+    X[5:45, 1], X[:3, 1] = np.nan, 999
+    X[:8, 0] = 0.001  # So the three are the nearest rows of some with a gap.
+    found = call(save(X), "-k", 2)
+    assert (found["sizes"], found["outliers"]) == ([100, 97], [2, 3, 4])
+
+
+def test_gaps_do_not_make_one_cloud_seem_better_separated(call, rng):  # noqa: F811
+    X = rng.normal(size=(300, 4)).round(2)
+    whole = call(save(X), "-k", 5)["scores"]["silhouette"]
+    X[:, 1:][rng.random((300, 3)) < 0.35] = np.nan
+    assert call(save(X), "-k", 5)["scores"]["silhouette"] < whole + 0.02
+
+
+def test_under_a_model_gaps_say_nothing_of_a_unit_and_no_refused_option_is_advised(call):  # noqa: F811
+    call(
+        write("a.csv", "share,size", [f"{20 * k + i % 3}%,{k * 10 + i % 2}" for i, k in enumerate(GROUPS)]),
+        "-k",
+        3,
+        "--out",
+        "out",
+    )
+    found = call(write("b.csv", "share,size", ["21,10", *[",20", ",30"] * 15]), "--model", "out/model.json")
+    assert found["labels"] == [1, *[2, 3] * 15]
+    assert [("--fill skip" in text, "--fill 0" in text) for text in found["cautions"] if "--" in text] == [
+        (True, False)
+    ]

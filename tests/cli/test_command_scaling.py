@@ -84,11 +84,12 @@ def test_clusters_that_repeat_a_code_are_cautioned_but_not_those_of_ratings(call
     assert not any("few values" in caution for caution in call(save(ratings, "a,b,c", "b.csv"))["cautions"])
 
 
-def test_a_row_like_a_total_is_named(call, rng):  # noqa: F811
-    X = rng.lognormal(4, 1, (60, 1)) * rng.uniform(0.9, 1.1, (60, 2))
+@pytest.mark.parametrize(("n", "share"), [(60, 0.6), (100, 1.05), (400, 1.05)])
+def test_a_row_like_a_total_is_named(call, rng, n, share):  # noqa: F811
+    X = rng.lognormal(4, 1, (n, 1)) * rng.uniform(0.9, 1.1, (n, 2))
     rows = [[f"Land {chr(65 + i % 26)}{chr(97 + i // 26)}", *row] for i, row in enumerate(X.round(1))]
     assert not any("total" in caution for caution in call(save(rows, "name,a,b"))["cautions"])
-    rows.insert(20, ["Asia", *(0.6 * X.sum(axis=0)).round(1)])
+    rows.insert(20, ["Asia", *(share * X.sum(axis=0)).round(1)])
     found = call(save(rows, "name,a,b", "b.csv"), "--keep-outliers")
     assert any("Row 22 (Asia) holds" in caution for caution in found["cautions"])
 

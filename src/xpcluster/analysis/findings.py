@@ -112,11 +112,13 @@ class Findings:
         """What to tell the user of those, if there are any."""
         if not (names := listing(self.logged)):
             return None
+        advice = Text(" --scaling zscore takes no logarithms.", "若不想取对数，请用 --scaling zscore。")
+        advice = Text("", "") if self.model_file else advice
         return Text(
             f"These were clustered by their logarithms, so that a few large values do not decide all: {names}. "
-            "There a centre is a typical value, and not the plain average. --scaling zscore takes no logarithms.",
+            f"There a centre is a typical value, and not the plain average.{advice.en}",
             f"为避免少数很大的值左右结果，以下特征先取对数再聚类：{names}。"
-            "这些特征的中心是典型值，而非算术平均值。若不想取对数，请用 --scaling zscore。",
+            f"这些特征的中心是典型值，而非算术平均值。{advice.zh}",
         )
 
     @property
@@ -130,11 +132,13 @@ class Findings:
         if self.gaps is None or not (count := len(self.gaps.rows)):
             return None
         name = self.table.features[self.gaps.missing.sum(axis=0).argmax()]
+        none = Text("--fill 0 if a blank means none, or ", "若空白表示没有，请用 --fill 0；")
+        none = Text("", "") if self.model_file else none  # A saved model settles that.
         return Text(
             f'Rows with missing values, most often in "{name}": {count:,}. Each is clustered by the values that it '
-            "has, and the averages include estimates. Give --fill 0 if a blank means none, or --fill skip.",
+            f"has, and the averages include estimates. Give {none.en}--fill skip to leave them out.",
             f"有 {count:,} 行含缺失值，其中“{name}”缺失最多。这些行按已有的数值归类，平均值中含有估计值。"
-            "若空白表示没有，请用 --fill 0；要跳过这些行，请用 --fill skip。",
+            f"{none.zh}要跳过这些行，请用 --fill skip。",
         )
 
     @cached_property

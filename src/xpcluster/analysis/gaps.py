@@ -19,6 +19,7 @@ from xpcluster.analysis.scaled_rows import scale_clipped
 NEIGHBOURS = 3  # Their median is a value that occurs, even among codes, and no single typing error decides it.
 # Each gap's neighbours are sought among a sample of the rows that have its column: the more gaps, the smaller.
 DONOR_WORK, MIN_DONORS, MAX_DONORS = 2e9, 64, 2000
+MAX_REACH = 5  # Of a donor's value beyond the 10th to 90th percentile, in widths of that range.
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ def fill_from_neighbours(X: HostArray, gaps: Gaps) -> None:
     count = int(np.clip(DONOR_WORK / (gaps.missing.sum() * (d + 10)), MIN_DONORS, MAX_DONORS))
     shuffled = rng.permutation(n)
     donors = [shuffled[~np.isnan(X[:, j])[shuffled]][:count] for j in range(d)]
+    donors = [rows[_is_usual(np.asarray(X[rows, j], float))] for j, rows in enumerate(donors)]
     shift, scale = np.hstack([host_moments(X[:, j : j + 1], rows) for j, rows in enumerate(donors)])
     scale[scale == 0] = 1
     found = np.empty(gaps.missing.sum())  # By column, then by row. Estimates must not serve as donors' values.
@@ -61,6 +63,13 @@ def fill_from_neighbours(X: HostArray, gaps: Gaps) -> None:
             nearest = np.argpartition(squares, min(NEIGHBOURS, len(others)) - 1, axis=1)[:, :NEIGHBOURS]
             found[own[at]] = np.sort(others[nearest, j], axis=1)[:, nearest.shape[1] // 2]
     X[gaps.rows[places], columns] = found
+
+
+def _is_usual(values: HostArray) -> HostArray:
+    """Return a mask of the values that may serve as estimates. Copies of an outlier would make it seem a group."""
+    low, high = np.quantile(values, [0.1, 0.9], method="nearest")
+    with np.errstate(over="ignore"):
+        return np.asarray((low == high) | (np.abs(values - np.clip(values, low, high)) <= MAX_REACH * (high - low)))
 
 
 def _partial_squares(rows: HostArray, others: HostArray, shift: HostArray, scale: HostArray) -> HostArray:

@@ -64,6 +64,7 @@ def _fit_model(table: Table, gaps: Gaps, settings: Settings) -> Findings:
     fitted = choice.model if choice else fitting.fit_k(scaled.values, settings.first_method, settings.k or 1, settings)
     history, scaling = fitted.history_, "zscore" if settings.scale_by in ("auto", "log") else settings.scale_by
     space = settings.first_method, metric, scaling, table.features, scaled.log_units, scaled.shift, scaled.scale
+    revised = []
     for refits_left in range(MAX_REFITS, -1, -1):
         labels, centers = fitting.renumbered(fitted, fitting.largest_first(fitted.labels_), scaled, outliers)
         model = SavedModel(*space, centers, table.levels, table.percents, table.fills)
@@ -73,10 +74,13 @@ def _fit_model(table: Table, gaps: Gaps, settings: Settings) -> Findings:
         labels[gaps.rows[misled]] = nearest[misled] + 1
         if not misled.any() or not refits_left:
             break
+        revised.append((gaps.rows[misled], X[gaps.rows[misled]]))
         fill_from_centers(X, gaps.among(misled), centers, nearest[misled])
         fitted = fitting.refit(fitted, (scaled := replace(scaled)).values)
 
-    # Measure the result.
+    # Measure the result, with the first estimates: those taken from the centres would flatter it.
+    for rows, estimates in reversed(revised):
+        X[rows], scaled = estimates, replace(scaled)
     distances = model.predict(X, resources)[1]
     distances[gaps.rows] = partial_distances
     if settings.seeks_outliers:
@@ -102,4 +106,5 @@ def _reach(distances: HostArray, outliers: HostArray) -> float | None:
     """Return the distance beyond which a new row is an outlier. It is short of the outliers that were found."""
     greatest = float(distances[~outliers].max())
     beyond = float(distances[outliers & (distances > greatest)].min(initial=np.inf))
-    return min(REACH_FACTOR * greatest, (greatest + 9 * beyond) / 10) or None
+    reach = min(REACH_FACTOR * greatest or np.inf, (greatest + 9 * beyond) / 10)
+    return reach if reach < np.inf else None

@@ -86,7 +86,9 @@ class SavedModel:
             was_typed, is_typed = fitted in self.percents, name in table.percents
             if was_typed == is_typed:
                 continue
-            old, new = np.abs(self.centers[:, j]).mean(), np.nan_to_num(np.abs(table.X[:, j])).mean()
+            if not len(known := table.X[np.isfinite(table.X[:, j]), j]):
+                continue
+            old, new = np.abs(self.centers[:, j]).mean(), np.abs(known).mean()
             typed, bare = (old, new) if was_typed else (new, old)
             if typed > 10 * bare:
                 factors[j] = 0.01 if was_typed else 100

@@ -119,10 +119,12 @@ def _row_like_total(findings: Findings) -> Text | None:
     table, numeric, n = findings.table, findings.profiles.numeric, findings.n_clustered
     if not n:
         return None
-    least = findings.profiles.overall[numeric] * max(TOTAL_SHARE * n, TOTAL_FACTOR)
-    # A mean near 0 is a balance of signs. And no value lies over √n deviations from the mean, which spares a search.
-    spread = findings.profiles.spread[numeric]
-    possible = (least > 3 * spread) & (least - findings.profiles.overall[numeric] <= spread * n**0.5)
+    means, spread = findings.profiles.overall[numeric], findings.profiles.spread[numeric]
+    amounts = table.X[:: max(1, n // SAMPLE_ROWS)][:, numeric].min(axis=0) >= 0
+    with np.errstate(over="ignore"):
+        least = means * max(TOTAL_SHARE * n, TOTAL_FACTOR)
+        # No value lies over √n deviations from the mean. That spares most tables the search.
+        possible = amounts & (spread > 0) & (least <= means + spread * n**0.5)
     if 2 * possible.sum() <= len(numeric):
         return None
     columns, least = numeric[possible], least[possible]
