@@ -76,7 +76,8 @@ def choose_k(
         with progress("choose_k", "fits", len(every), template.verbose is None) as advance:
             for model in _fit_each(problem, template, every, rng):
                 scores.append((model.inertia_, *_scores(problem, model, seed)))
-                lone_rows.append(np.count_nonzero(bincount(to_host(model.labels_)) == 1))
+                if criterion == "combined":
+                    lone_rows.append(np.count_nonzero(bincount(to_host(model.labels_)) == 1))
                 del model.labels_  # Only the chosen model's are wanted, and all of them might not fit.
                 models[model.n_clusters] = model
                 advance(f"k = {model.n_clusters}")

@@ -163,3 +163,8 @@ def column_sums(rows: Array) -> Array:
             total = total + rows[count - 1, ...]
         rows = rows[: count // 2, ...] + rows[count // 2 : count // 2 * 2, ...]
     return total + rows[0, ...]
+
+
+def sample_indices(n: int, count: int, seed: int | np.random.Generator = 0) -> HostArray:
+    """Return `count` different numbers below n, drawn at random and sorted; all of them if there are no more."""
+    return np.sort(np.random.default_rng(seed).choice(n, min(n, count), replace=False))

@@ -6,7 +6,7 @@ depend on the currency. A unit of 0 stands for no logarithm.
 
 import numpy as np
 
-from xpcluster._utils.arrays import HostArray, row_slices
+from xpcluster._utils.arrays import HostArray, row_slices, sample_indices
 
 SAMPLE_ROWS = 4096
 UNIT_QUANTILE = 0.05  # Of the positive values. The least would stretch the low end into a tail of its own.
@@ -16,7 +16,7 @@ MIN_REACH = 2.0  # The upper decile is this much farther from the median than th
 
 def find_log_units(X: HostArray, index: HostArray, numeric: HostArray, tails_only: bool) -> HostArray:
     """Return a unit for each `numeric` column of X[index] that is never negative, or only for those with long tails."""
-    sample = np.asarray(X[np.sort(np.random.default_rng(0).choice(index, min(len(index), SAMPLE_ROWS), False))], float)
+    sample = np.asarray(X[index[sample_indices(len(index), SAMPLE_ROWS)]], float)
     units = np.zeros(X.shape[1])
     for j in np.flatnonzero(numeric & (sample.min(axis=0) >= 0) & (sample.max(axis=0) > 0)):
         values = sample[:, j]

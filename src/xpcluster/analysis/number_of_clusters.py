@@ -4,7 +4,7 @@ import numpy as np
 
 from xpcluster import Choice, choose_k
 from xpcluster._algorithms.scores.criteria import kinks
-from xpcluster._utils.arrays import HostArray
+from xpcluster._utils.arrays import HostArray, sample_indices
 from xpcluster._utils.text import Refusal
 from xpcluster.analysis.fitting import new_estimator
 from xpcluster.analysis.settings import Settings
@@ -38,7 +38,7 @@ def _guess_among_many(rows: HostArray, settings: Settings) -> int | None:
     n = len(rows)
     if (most := min(WIDEST_K, n // MIN_MEAN_SIZE)) < USUAL_K + MARGIN:
         return None
-    sample = rows[np.sort(np.random.default_rng(0).choice(n, min(n, SAMPLE_ROWS), replace=False))]
+    sample = rows[sample_indices(n, SAMPLE_ROWS)]
     wide = _choose(sample, list(range(2, most + 1)), settings, n_init=1, n_swaps=0)
     return wide.k if USUAL_K <= wide.k <= most - MARGIN else None
 

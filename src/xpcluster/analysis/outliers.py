@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from xpcluster import pairwise_distances
-from xpcluster._utils.arrays import HostArray, row_slices
+from xpcluster._utils.arrays import HostArray, row_slices, sample_indices
 from xpcluster.analysis.scaled_rows import scale_clipped
 
 MIN_ROWS = 10  # Fewer say nothing about what is usual.
@@ -26,7 +26,7 @@ TAIL = 30  # So many steps before a leap tell how likely it is.
 def find_outliers(X: HostArray, numeric: HostArray, resources: dict[str, Any]) -> HostArray:
     """Return a mask of the rows to set aside, judged by the `numeric` columns."""
     outliers = np.zeros(n := len(X), bool)
-    sample = np.sort(np.random.default_rng(0).choice(n, min(n, SAMPLE_ROWS), replace=False))
+    sample = sample_indices(n, SAMPLE_ROWS)
     low, median, high = np.quantile(np.asarray(X[sample], float), [0.1, 0.5, 0.9], axis=0, method="nearest")
     # A column that is nearly all one value, such as a rare flag, would make each row that has another look far.
     used = numeric & (low < high)

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 
 from xpcluster import FewDistinctRowsWarning
-from xpcluster._utils.arrays import HostArray
+from xpcluster._utils.arrays import HostArray, sample_indices
 from xpcluster.analysis.fitting import new_estimator
 from xpcluster.analysis.settings import Settings
 
@@ -14,12 +14,12 @@ MIN_ROWS = 5  # A cluster with fewer rows in the sample is not judged.
 
 
 def cluster_stability(rows: HostArray, labels: HostArray, k: int, settings: Settings) -> HostArray:
-    """Return each cluster's mean Jaccard with its best match in fits of bootstrap samples, or NaN if it is small.
+    """Return each cluster's mean Jaccard index with its best match in bootstrap fits, or NaN if it is small.
 
     `labels` are from 0. A resample is fitted as its distinct rows, weighted by how often each was drawn.
     """
     rng = np.random.default_rng(settings.seed)
-    chosen = np.sort(rng.choice(len(rows), min(len(rows), MAX_ROWS), replace=False))
+    chosen = sample_indices(len(rows), MAX_ROWS, rng)
     rows, labels = rows[chosen], labels[chosen]
     estimator = new_estimator(settings.first_method, settings).set_params(n_clusters=k, n_init=1, random_state=rng)
     totals, trials = np.zeros((2, k))

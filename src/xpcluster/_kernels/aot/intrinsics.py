@@ -159,22 +159,24 @@ _define(operator.gt, lambda e, left, right: _compare(e, ">", left, right), compa
 _define(operator.ne, lambda e, left, right: _compare(e, "!=", left, right), compares=True)
 
 
-@intrinsic
-def least(_: Any, left: Any, right: Any) -> Any:
+def _select(comparison: str, left: Any, right: Any) -> Any:
+    """Return the intrinsic that takes the left operand where the comparison holds, and else the right."""
+
     def emit(e: Emitter, a: Any, b: Any) -> Any:
         b = e.operand(b, 1, left)
-        return e.builder.select(_compare(e, "<", a, b), a, b)
+        return e.builder.select(_compare(e, comparison, a, b), a, b)
 
     return emits(left(left, right), emit)
+
+
+@intrinsic
+def least(_: Any, left: Any, right: Any) -> Any:
+    return _select("<", left, right)
 
 
 @intrinsic
 def greatest(_: Any, left: Any, right: Any) -> Any:
-    def emit(e: Emitter, a: Any, b: Any) -> Any:
-        b = e.operand(b, 1, left)
-        return e.builder.select(_compare(e, ">", a, b), a, b)
-
-    return emits(left(left, right), emit)
+    return _select(">", left, right)
 
 
 @intrinsic

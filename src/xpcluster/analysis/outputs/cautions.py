@@ -82,9 +82,9 @@ def _drift(findings: Findings) -> Text | None:
     rows = np.flatnonzero(findings.labels)[:: max(1, findings.n_clustered // SAMPLE_ROWS)]
     if not findings.model_file or len(rows) < MIN_DRIFT_ROWS:
         return None
-    scaled = model.scaled(findings.table.X[rows])[:, numeric]
-    offsets = scaled - model.scaled(model.centers)[findings.labels[rows] - 1][:, numeric]
-    spread = np.maximum(scaled.std(axis=0), model.scaled(model.centers)[:, numeric].std(axis=0))
+    scaled, centers = model.scaled(findings.table.X[rows])[:, numeric], model.scaled(model.centers)[:, numeric]
+    offsets = scaled - centers[findings.labels[rows] - 1]
+    spread = np.maximum(scaled.std(axis=0), centers.std(axis=0))
     drifted = (np.abs(offsets.mean(axis=0)) > spread * (MIN_DRIFT + 3 / len(rows) ** 0.5)) & (spread > 0)
     if not (names := listing([findings.table.features[column] for column in numeric[drifted]])):
         return None
